@@ -1,0 +1,1 @@
+"""A Redis-compatible server: standalone, replicated, clustered or as a Sentinel."""

@@ -1,0 +1,1 @@
+"""Redis and ZooKeeper topologies for development, tests and failover drills."""

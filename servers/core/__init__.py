@@ -1,0 +1,1 @@
+"""What protocol logic may know of the outside world; `runtime` and `sim` each implement it."""
