@@ -1,0 +1,1 @@
+"""Transaction logs, snapshots and epochs on disk, in ZooKeeper's formats."""
