@@ -1,0 +1,1 @@
+"""Data on disk, in Redis's formats: RDB snapshots, DUMP payloads and the append-only file."""
