@@ -1,0 +1,1 @@
+"""Settings: their values, their spelling in redis.conf, and changing them at run time."""
