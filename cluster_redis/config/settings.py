@@ -189,7 +189,7 @@ class Config:
         self.replica_ignore_disk_write_errors = False
         self.propagation_error_behavior = "ignore"
         self.repl_diskless_sync = True
-        self.repl_diskless_sync_delay = 5
+        self.repl_diskless_sync_delay = 0  # Redis waits 5 s for more replicas to arrive.
         self.repl_diskless_sync_max_replicas = 0
         self.repl_diskless_load = "disabled"
         self.repl_ping_replica_period = 10
