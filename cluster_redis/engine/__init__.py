@@ -1,0 +1,1 @@
+"""What runs commands: clients, admission, the executor, blocking and the reply gate."""

@@ -1,0 +1,206 @@
+"""A hash table for millions of small entries, which never pauses to rehash.
+
+Entries lie side by side at positions 0 to `size - 1`, so a random pick is one index. Removal moves
+the last entry into the gap. Entries therefore only ever move down, and a scan that walks down from
+the top meets everything that stays. No order depends on the hash function, so runs repeat.
+
+The buckets grow by linear hashing, one split for each insertion. A short string shares one `bytes`
+object with its key, which saves a third of the memory of a small entry.
+"""
+
+from typing import Final
+
+from librt.vecs import append, vec
+from mypy_extensions import i32, i64
+
+from cluster_redis.values.base import Stored
+
+ABSENT: Final = -1
+
+# Each entry has four words in `_words`, which share a cache line.
+_STRIDE: Final = 4
+_HASH: Final = 0
+_NEXT: Final = 1
+_SPLIT_AND_STAMP: Final = 2  # Low 7 bits: where the key ends in a shared cell, else 0.
+_TAG: Final = 3
+
+_SPLIT_BITS: Final = 7
+_SPLIT_MASK: Final = 127
+_HASH_MASK: Final = 0x7FFFFFFF
+_LONGEST_SHARED_CELL: Final = 127
+_MIN_BUCKETS: Final = 4
+_ENTRY_BYTES: Final = 36
+_BYTES_OVERHEAD: Final = 41  # A `bytes` header and the allocator's mean rounding.
+
+
+class Table:
+    """Maps bytes to values. Its user may keep a 24-bit `stamp` and a 32-bit `tag` on each entry."""
+
+    def __init__(self) -> None:
+        self.size: i64 = 0
+        self._cells: list[bytes] = []
+        self._values: list[Stored] = []
+        self._words = vec[i32]()
+        self._heads = vec[i32]([ABSENT] * _MIN_BUCKETS)
+        self._buckets: i64 = _MIN_BUCKETS
+        self._mask: i64 = 2 * _MIN_BUCKETS - 1
+
+    def find(self, key: bytes) -> i64:
+        """The key's position, or `ABSENT`. A position holds until the next removal."""
+        code: i64 = hash(key) & _HASH_MASK
+        words = self._words
+        at = i64(self._heads[self._bucket_of(code)])
+        while at != ABSENT:
+            base = at * _STRIDE
+            if i64(words[base + _HASH]) == code:
+                split = i64(words[base + _SPLIT_AND_STAMP]) & _SPLIT_MASK
+                cell = self._cells[at]
+                if len(key) == (split or len(cell)) and cell.startswith(key):
+                    return at
+            at = i64(words[base + _NEXT])
+        return ABSENT
+
+    def key_at(self, at: i64) -> bytes:
+        split = self._split_at(at)
+        return self._cells[at][:split] if split else self._cells[at]
+
+    def value_at(self, at: i64) -> Stored:
+        split = self._split_at(at)
+        return self._cells[at][split:] if split else self._values[at]
+
+    def holds_bytes(self, at: i64) -> bool:
+        return self._split_at(at) != 0 or isinstance(self._values[at], bytes)
+
+    def memory_at(self, at: i64) -> i64:
+        """An estimate for the entry, with a `Value` as it was last counted."""
+        size: i64 = _ENTRY_BYTES + _BYTES_OVERHEAD + len(self._cells[at])
+        if self._split_at(at):
+            return size
+        value = self._values[at]
+        if isinstance(value, bytes):
+            return size + _BYTES_OVERHEAD + len(value)
+        return size + value.counted_bytes
+
+    def stamp_at(self, at: i64) -> i64:
+        return i64(self._words[at * _STRIDE + _SPLIT_AND_STAMP]) >> _SPLIT_BITS
+
+    def set_stamp(self, at: i64, stamp: i64) -> None:
+        word = i32(stamp << _SPLIT_BITS | self._split_at(at))
+        self._words[at * _STRIDE + _SPLIT_AND_STAMP] = word
+
+    def tag_at(self, at: i64) -> i64:
+        """`ABSENT` until it is set."""
+        return i64(self._words[at * _STRIDE + _TAG])
+
+    def set_tag(self, at: i64, tag: i64) -> None:
+        self._words[at * _STRIDE + _TAG] = i32(tag)
+
+    def insert(self, key: bytes, value: Stored) -> i64:
+        """Add a key that is absent."""
+        at = self.size
+        base = at * _STRIDE
+        if base == len(self._words):
+            for _ in range(_STRIDE):
+                self._words = append(self._words, 0)
+        code: i64 = hash(key) & _HASH_MASK
+        bucket = self._bucket_of(code)
+        words = self._words
+        words[base + _HASH] = i32(code)
+        words[base + _NEXT] = self._heads[bucket]
+        words[base + _SPLIT_AND_STAMP] = 0
+        words[base + _TAG] = ABSENT
+        self._heads[bucket] = i32(at)
+        self._cells.append(key)
+        self._values.append(b"")
+        self.size = at + 1
+        self.replace(at, key, value)
+        if self.size > self._buckets:
+            self._add_bucket()
+        return at
+
+    def replace(self, at: i64, key: bytes, value: Stored) -> None:
+        """Give the entry at `at`, whose key is `key`, another value."""
+        split: i64 = 0
+        if isinstance(value, bytes) and key and len(key) + len(value) <= _LONGEST_SHARED_CELL:
+            split = len(key)
+            self._cells[at] = key + value
+            if self._split_at(at) == 0:
+                self._values[at] = b""
+        else:
+            self._cells[at] = key
+            self._values[at] = value
+        self._words[at * _STRIDE + _SPLIT_AND_STAMP] = i32(self.stamp_at(at) << _SPLIT_BITS | split)
+
+    def remove_at(self, at: i64) -> None:
+        """The last entry, if it is another, takes over the position."""
+        last = self.size - 1
+        words = self._words
+        self._relink(at, i64(words[at * _STRIDE + _NEXT]))
+        cell = self._cells.pop()
+        value = self._values.pop()
+        if at != last:
+            self._relink(last, at)
+            self._cells[at] = cell
+            self._values[at] = value
+            for word in range(i64(_STRIDE)):
+                words[at * _STRIDE + word] = words[last * _STRIDE + word]
+        self.size = last
+        while self._buckets > max(2 * last, _MIN_BUCKETS):
+            self._drop_bucket()
+        if len(words) > 4 * _STRIDE * (last + _MIN_BUCKETS):
+            self._words = words[: last * _STRIDE]
+            self._heads = self._heads[: self._buckets]
+
+    def _split_at(self, at: i64) -> i64:
+        return i64(self._words[at * _STRIDE + _SPLIT_AND_STAMP]) & _SPLIT_MASK
+
+    def _bucket_of(self, code: i64) -> i64:
+        bucket = code & self._mask
+        return bucket if bucket < self._buckets else bucket & (self._mask >> 1)
+
+    def _relink(self, at: i64, target: i64) -> None:
+        """Point the link that leads to `at` at `target`."""
+        words = self._words
+        bucket = self._bucket_of(i64(words[at * _STRIDE + _HASH]))
+        before = i64(self._heads[bucket])
+        if before == at:
+            self._heads[bucket] = i32(target)
+            return
+        while i64(words[before * _STRIDE + _NEXT]) != at:
+            before = i64(words[before * _STRIDE + _NEXT])
+        words[before * _STRIDE + _NEXT] = i32(target)
+
+    def _add_bucket(self) -> None:
+        if self._buckets > self._mask:
+            self._mask = 2 * self._mask + 1
+        if self._buckets == len(self._heads):
+            self._heads = append(self._heads, ABSENT)
+        source = self._buckets & (self._mask >> 1)
+        self._buckets += 1
+        self._redistribute(source)
+
+    def _drop_bucket(self) -> None:
+        self._buckets -= 1
+        source = self._buckets
+        self._redistribute(source)
+        if source == (self._mask >> 1) + 1:
+            self._mask >>= 1
+
+    def _redistribute(self, source: i64) -> None:
+        words = self._words
+        heads = self._heads
+        at = i64(heads[source])
+        heads[source] = ABSENT
+        while at != ABSENT:
+            base = at * _STRIDE
+            following = i64(words[base + _NEXT])
+            bucket = self._bucket_of(i64(words[base + _HASH]))
+            words[base + _NEXT] = heads[bucket]
+            heads[bucket] = i32(at)
+            at = following
+
+
+def scan_span(size: int, cursor: int, count: int) -> tuple[int, int]:
+    """The positions `low` to `high - 1` that one SCAN step visits. `low` is the next cursor."""
+    high = size if cursor == 0 else min(cursor, size)
+    return max(high - count, 0), high

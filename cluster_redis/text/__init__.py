@@ -1,0 +1,1 @@
+"""Numbers, patterns and quoting, read and written as Redis does."""

@@ -1,0 +1,164 @@
+"""Integers and doubles in arguments and replies."""
+
+import math
+import re
+from typing import Final
+
+from librt.strings import BytesWriter
+from mypy_extensions import i64
+
+from cluster_redis.resp.errors import NOT_A_FLOAT, NOT_AN_INTEGER, NOT_POSITIVE, CommandError
+
+INT64_MAX: Final = (1 << 63) - 1
+INT64_MIN: Final = -(1 << 63)
+UINT64_MAX: Final = (1 << 64) - 1
+
+_MINUS: Final = 45
+_ZERO: Final = 48
+_QUICK_DIGITS: Final = 18  # So many digits cannot overflow.
+_QUICK_LIMIT: Final = 10**18
+_WHOLE_DOUBLE_LIMIT: Final = 4611686018427387904.0  # 2 ** 62
+
+# What C's strtod accepts, less NaN and leading space. Python's `float` accepts more.
+DECIMAL: Final = re.compile(rb"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?")
+HEXADECIMAL: Final = re.compile(
+    rb"([+-]?)0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d+))?", re.IGNORECASE
+)
+INFINITY: Final = re.compile(rb"([+-]?)inf(?:inity)?", re.IGNORECASE)
+
+
+def to_int(raw: bytes) -> int | None:
+    """The signed 64-bit integer that `raw` spells in its one canonical way."""
+    size: i64 = len(raw)
+    if size == 0 or size > 20:
+        return None
+    start: i64 = 1 if raw[0] == _MINUS else 0
+    if start == size or (raw[start] == _ZERO and size > 1):
+        return None
+    if size - start > _QUICK_DIGITS:
+        if not raw[start:].isdigit():
+            return None
+        large = int(raw)
+        return large if INT64_MIN <= large <= INT64_MAX else None
+    value: i64 = 0
+    for index in range(start, size):
+        digit: i64 = raw[index] - _ZERO
+        if digit < 0 or digit > 9:
+            return None
+        value = value * 10 + digit
+    return int(-value if start else value)
+
+
+def parse_int(raw: bytes, message: str = NOT_AN_INTEGER) -> int:
+    value = to_int(raw)
+    if value is None:
+        raise CommandError(message)
+    return value
+
+
+def parse_int_between(raw: bytes, low: int, high: int, message: str = "") -> int:
+    value = parse_int(raw, message or NOT_AN_INTEGER)
+    if not low <= value <= high:
+        raise CommandError(
+            message or f"ERR value is out of range, value must between {low} and {high}"
+        )
+    return value
+
+
+def parse_count(raw: bytes, message: str = NOT_POSITIVE) -> int:
+    """An integer that is zero or more."""
+    return parse_int_between(raw, 0, INT64_MAX, message)
+
+
+def parse_cursor(raw: bytes) -> int:
+    digits = raw.removeprefix(b"+").lstrip(b"0")
+    if not raw.removeprefix(b"+").isdigit() or len(digits) > 20 or int(b"0" + digits) > UINT64_MAX:
+        raise CommandError("ERR invalid cursor")
+    return int(b"0" + digits)
+
+
+def write_digits(out: BytesWriter, value: i64) -> None:
+    """Append a number that is zero or more."""
+    if value >= 10:
+        write_digits(out, value // 10)
+    out.append(_ZERO + value % 10)
+
+
+def format_int(value: int) -> bytes:
+    if not -_QUICK_LIMIT < value < _QUICK_LIMIT:
+        return str(value).encode()
+    out = BytesWriter()
+    if value < 0:
+        out.append(_MINUS)
+        value = -value
+    write_digits(out, value)
+    return out.getvalue()
+
+
+def _is_plain_decimal(raw: bytes) -> bool:
+    """Digits with at most a sign and one point, and too few of them to overflow or vanish."""
+    size: i64 = len(raw)
+    if size == 0 or size > 40:
+        return False
+    start: i64 = 1 if raw[0] == _MINUS else 0
+    points: i64 = 0
+    for index in range(start, size):
+        byte: i64 = raw[index]
+        if byte == 46:
+            points += 1
+        elif byte < _ZERO or byte > _ZERO + 9:
+            return False
+    return points <= 1 and size - start > points
+
+
+def to_float(raw: bytes) -> float | None:
+    """The double that `raw` spells. NaN, and numbers too large or small for a double, are none."""
+    if _is_plain_decimal(raw):
+        return float(raw)
+    if match := DECIMAL.fullmatch(raw):
+        value = float(raw)
+    elif match := HEXADECIMAL.fullmatch(raw):
+        try:
+            value = float.fromhex(raw.decode())
+        except OverflowError:
+            return None
+    else:
+        return float(raw) if INFINITY.fullmatch(raw) else None
+    vanished = value == 0 and (match[2] + (match[3] or b"")).strip(b"0") != b""
+    return None if vanished or math.isinf(value) else value
+
+
+def parse_float(raw: bytes, message: str = NOT_A_FLOAT) -> float:
+    value = to_float(raw)
+    if value is None:
+        raise CommandError(message)
+    return value
+
+
+def format_double(value: float) -> bytes:
+    """The shortest text that reads back as `value`, laid out as in Redis's replies."""
+    if -_WHOLE_DOUBLE_LIMIT <= value <= _WHOLE_DOUBLE_LIMIT:
+        whole = int(value)
+        if float(whole) == value:
+            return b"-0" if whole == 0 and math.copysign(1.0, value) < 0 else format_int(whole)
+    text = repr(value)
+    if 0.001 <= abs(value) < 1000.0 or math.isinf(value) or math.isnan(value):
+        return text.encode()
+    return (("-" if value < 0 else "") + _lay_out(text.lstrip("-"))).encode()
+
+
+def _lay_out(shortest: str) -> str:
+    mantissa, _, exponent_text = shortest.partition("e")
+    whole, _, fraction = mantissa.partition(".")
+    padded = (whole + fraction).lstrip("0")
+    digits = padded.rstrip("0")
+    scale = int(exponent_text or "0") - len(fraction) + len(padded) - len(digits)
+    exponent = scale + len(digits) - 1
+    if scale >= 0 and exponent < len(digits) + 7:
+        return digits + "0" * scale
+    if scale < 0 and (scale > -7 or abs(exponent) < 4):
+        if exponent < 0:
+            return "0." + "0" * (-exponent - 1) + digits
+        return digits[:scale] + "." + digits[scale:]
+    point = "." if len(digits) > 1 else ""
+    return f"{digits[0]}{point}{digits[1:]}e{'-' if exponent < 0 else '+'}{abs(exponent)}"

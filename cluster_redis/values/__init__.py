@@ -1,0 +1,1 @@
+"""The data structures that a key can hold. They know nothing of clients or commands."""
