@@ -1,0 +1,229 @@
+"""(score, member) pairs in order, addressed by rank: the index of a sorted set."""
+
+from bisect import bisect_left, bisect_right
+from typing import Final, final
+
+_MAX_BLOCK: Final = 512
+
+
+@final
+class _Block:
+    """A run of neighbouring pairs, as two lists so that `bisect` compares plain floats."""
+
+    def __init__(self, scores: list[float], members: list[bytes]) -> None:
+        self.scores = scores
+        self.members = members
+
+    def position(self, score: float, member: bytes) -> int:
+        """Where the pair is, or where it belongs."""
+        scores = self.scores
+        low = bisect_left(scores, score)
+        if low == len(scores) or scores[low] != score or self.members[low] == member:
+            return low
+        return bisect_left(self.members, member, low, bisect_right(scores, score, low))
+
+
+@final
+class Ranking:
+    """A list of blocks, none of them empty, with a Fenwick tree over their sizes.
+
+    Every operation takes O(log n) plus a move of at most one block. The tree is dropped when a
+    block comes or goes, and rebuilt by the next question about a rank.
+    """
+
+    def __init__(self, scores: list[float], members: list[bytes]) -> None:
+        """The pairs must be in order already."""
+        step = _MAX_BLOCK // 2
+        self._blocks = [
+            _Block(scores[start : start + step], members[start : start + step])
+            for start in range(0, len(scores), step)
+        ]
+        self._tree: list[int] | None = None
+        self._size = len(scores)
+
+    def copy(self) -> "Ranking":
+        twin = Ranking([], [])
+        twin._blocks = [_Block(block.scores.copy(), block.members.copy()) for block in self._blocks]
+        twin._size = self._size
+        return twin
+
+    def insert(self, score: float, member: bytes) -> None:
+        self._size += 1
+        if len(self._blocks) == 0:
+            self._blocks.append(_Block([score], [member]))
+            return
+        index = self._block_for(score, member)
+        block = self._blocks[index]
+        position = block.position(score, member)
+        block.scores.insert(position, score)
+        block.members.insert(position, member)
+        if len(block.members) <= _MAX_BLOCK:
+            self._resized(index, 1)
+            return
+        half = _MAX_BLOCK // 2
+        self._blocks.insert(index + 1, _Block(block.scores[half:], block.members[half:]))
+        del block.scores[half:]
+        del block.members[half:]
+        self._tree = None
+
+    def remove(self, score: float, member: bytes) -> bytes:
+        """The pair must be present. Returns the ranking's own copy of the member."""
+        self._size -= 1
+        index = self._block_for(score, member)
+        block = self._blocks[index]
+        position = block.position(score, member)
+        block.scores.pop(position)
+        if len(block.scores) == 0:
+            self._blocks.pop(index)
+            self._tree = None
+        self._resized(index, -1)
+        return block.members.pop(position)
+
+    def rank(self, score: float, member: bytes) -> int:
+        """How many pairs come before this one, which must be present."""
+        index = self._block_for(score, member)
+        return self._pairs_before(index) + self._blocks[index].position(score, member)
+
+    def count_scores_below(self, score: float, or_equal: bool) -> int:
+        blocks = self._blocks
+        low = 0
+        high = len(blocks)
+        while low < high:
+            middle = (low + high) >> 1
+            last = blocks[middle].scores[-1]
+            if last < score or (or_equal and last == score):
+                low = middle + 1
+            else:
+                high = middle
+        if low == len(blocks):
+            return self._size
+        scores = blocks[low].scores
+        inside = bisect_right(scores, score) if or_equal else bisect_left(scores, score)
+        return self._pairs_before(low) + inside
+
+    def count_members_below(self, member: bytes, or_equal: bool) -> int:
+        """Meaningful when all scores are equal, as the BYLEX commands require."""
+        blocks = self._blocks
+        low = 0
+        high = len(blocks)
+        while low < high:
+            middle = (low + high) >> 1
+            last = blocks[middle].members[-1]
+            if last < member or (or_equal and last == member):
+                low = middle + 1
+            else:
+                high = middle
+        if low == len(blocks):
+            return self._size
+        members = blocks[low].members
+        inside = bisect_right(members, member) if or_equal else bisect_left(members, member)
+        return self._pairs_before(low) + inside
+
+    def member_at(self, rank: int) -> bytes:
+        index, position = self._locate(rank)
+        return self._blocks[index].members[position]
+
+    def score_at(self, rank: int) -> float:
+        index, position = self._locate(rank)
+        return self._blocks[index].scores[position]
+
+    def members(self, start: int, stop: int) -> list[bytes]:
+        """The members of ranks `start` to `stop - 1`, which must exist."""
+        if start >= stop:
+            return []
+        index, position = self._locate(start)
+        wanted = stop - start
+        found = self._blocks[index].members[position : position + wanted]
+        while len(found) < wanted:
+            index += 1
+            found.extend(self._blocks[index].members[: wanted - len(found)])
+        return found
+
+    def cut(self, start: int, stop: int) -> None:
+        """Remove ranks `start` to `stop - 1`, which must exist."""
+        if start >= stop:
+            return
+        index, position = self._locate(start)
+        remaining = stop - start
+        self._size -= remaining
+        whole_start = index if position == 0 else index + 1
+        whole_stop = whole_start
+        while remaining > 0:
+            block = self._blocks[index]
+            count = min(remaining, len(block.members) - position)
+            if count == len(block.members):
+                whole_stop = index + 1
+            else:
+                del block.scores[position : position + count]
+                del block.members[position : position + count]
+                self._resized(index, -count)
+            remaining -= count
+            index += 1
+            position = 0
+        if whole_stop > whole_start:
+            del self._blocks[whole_start:whole_stop]
+            self._tree = None
+
+    def _block_for(self, score: float, member: bytes) -> int:
+        """The first block that does not end before the pair, or else the last block."""
+        blocks = self._blocks
+        low = 0
+        high = len(blocks) - 1
+        while low < high:
+            middle = (low + high) >> 1
+            block = blocks[middle]
+            last = block.scores[-1]
+            if last < score or (last == score and block.members[-1] < member):
+                low = middle + 1
+            else:
+                high = middle
+        return low
+
+    def _locate(self, rank: int) -> tuple[int, int]:
+        """The block that holds a rank, and the position inside it."""
+        blocks = self._blocks
+        # Queues and leaderboards work at the ends, and so never pay for the tree.
+        if rank < len(blocks[0].members):
+            return 0, rank
+        before_last = self._size - len(blocks[-1].members)
+        if rank >= before_last:
+            return len(blocks) - 1, rank - before_last
+        tree = self._sizes()
+        index = 0
+        step = 1 << (len(blocks).bit_length() - 1)
+        while step > 0:
+            node = index + step
+            if node < len(tree) and tree[node] <= rank:
+                index = node
+                rank -= tree[node]
+            step >>= 1
+        return index, rank
+
+    def _pairs_before(self, index: int) -> int:
+        if index == 0:
+            return 0
+        tree = self._sizes()
+        total = 0
+        while index > 0:
+            total += tree[index]
+            index &= index - 1
+        return total
+
+    def _sizes(self) -> list[int]:
+        tree = self._tree
+        if tree is None:
+            tree = [0] + [len(block.members) for block in self._blocks]
+            for node in range(1, len(tree)):
+                parent = node + (node & -node)
+                if parent < len(tree):
+                    tree[parent] += tree[node]
+            self._tree = tree
+        return tree
+
+    def _resized(self, index: int, change: int) -> None:
+        tree = self._tree
+        if tree is not None:
+            node = index + 1
+            while node < len(tree):
+                tree[node] += change
+                node += node & -node
