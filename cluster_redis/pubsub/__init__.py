@@ -1,0 +1,1 @@
+"""Messages that clients did not ask for: channels, keyspace events and invalidations."""
