@@ -55,8 +55,12 @@ class RdbReader:
     def remaining(self) -> int:
         return self._size - self.position()
 
-    def checksum_so_far(self) -> int:
-        return checksum(self._data[: self._at], self._dropped_checksum)
+    def verify_checksum(self) -> None:
+        """Read the checksum of all that came before it. Zero means that none was taken."""
+        at = self._take(8)
+        stored = int(read_u64_le(self._data, at))
+        if stored and stored != self._checksum_to(at):
+            raise CorruptData("the checksum is wrong")
 
     def read_byte(self) -> int:
         at = self._take(1)
@@ -146,6 +150,9 @@ class RdbReader:
             raise CorruptData("invalid compressed string")
         return plain
 
+    def _checksum_to(self, end: i64) -> int:
+        return checksum(self._data[:end], self._dropped_checksum) if end else self._dropped_checksum
+
     def _take(self, size: i64) -> i64:
         """Step over `size` bytes and say where they start in `_data`, which may be replaced."""
         if self._at + size > self._end:
@@ -166,7 +173,7 @@ class RdbReader:
                 raise TruncatedData("unexpected end of data")
             pieces.append(piece)
             held += len(piece)
-        self._dropped_checksum = self.checksum_so_far()
+        self._dropped_checksum = self._checksum_to(self._at)
         self._dropped += int(self._at)
         self._data = b"".join(pieces)
         self._at = 0

@@ -74,6 +74,10 @@ class RdbWriter:
         self.write_length(size)
         self.write_raw(data)
 
+    def write_strings(self, items: list[bytes]) -> None:
+        for item in items:
+            self.write_string(item)
+
     def write_i64(self, number: int) -> None:
         """Eight bytes, little-endian, as times in milliseconds are stored."""
         write_i64_le(self._out, number)

@@ -1,0 +1,1 @@
+"""Masters and replicas, speaking Redis's PSYNC protocol."""
