@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Final
 
-from cluster_redis.config import Config
+from cluster_redis.config.settings import Config
 from cluster_redis.persistence.listpack import decode_listpack
 from cluster_redis.persistence.packed import decode_ziplist, decode_zipmap
 from cluster_redis.persistence.rdb_format import (

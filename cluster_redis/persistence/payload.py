@@ -1,6 +1,6 @@
 """One value as DUMP gives it and RESTORE takes it."""
 
-from cluster_redis.config import Config
+from cluster_redis.config.settings import Config
 from cluster_redis.persistence.footer import seal
 from cluster_redis.persistence.rdb_format import CorruptData, version_needed
 from cluster_redis.persistence.rdb_reader import RdbReader

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from cluster_redis.config import Config
+from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.keyspace import Keyspace
 from cluster_redis.persistence.rdb_format import (
     FIRST_CHECKSUMMED_VERSION,

@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 
 from mypy_extensions import i64
 
-from cluster_redis.config import Config
+from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.db import Db
 from cluster_redis.persistence.rdb_format import (
     OP_AUX,

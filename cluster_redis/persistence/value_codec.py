@@ -4,7 +4,7 @@ import math
 import string
 from typing import Final
 
-from cluster_redis.config import Config
+from cluster_redis.config.settings import Config
 from cluster_redis.persistence.hash_codec import HASH_TYPES, hash_type, read_hash, write_hash
 from cluster_redis.persistence.listpack import decode_listpack
 from cluster_redis.persistence.packed import decode_intset, decode_ziplist
