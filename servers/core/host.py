@@ -17,6 +17,7 @@ from servers.core.storage import Disk
 
 # Takes a launcher's arguments and returns what JSON can carry; `ValueError` refuses the request.
 ControlHandler = Callable[[list[str]], object]
+Emit = Callable[[bytes], None]
 
 
 class Fatal(Exception):
@@ -44,6 +45,17 @@ class Job(ABC):
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
+class Flow(Job):
+    """A job that produces bytes, and waits while it is paused."""
+
+    @abstractmethod
+    def pause(self) -> None: ...
+
+    @abstractmethod
+    def resume(self) -> None: ...
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Host(ABC):
     def __init__(
         self, network: Network, clock: Clock, disk: Disk, random: Random, log: Log
@@ -67,12 +79,18 @@ class Host(ABC):
     def at_turn_end(self, callback: Callable[[], None]) -> None:
         """Call in every turn, in the order given, before any bytes leave: the one flush point."""
 
-    @abstractmethod
     def snapshot(self, work: Callable[[], None], done: Callable[[str | None], None]) -> Job:
         """Run `work` in the background on memory as it is now; `done` gets its error or None.
 
         `work` may only read memory and write files that it opens itself.
         """
+        return self.stream_snapshot(lambda _: work(), lambda _: None, done)
+
+    @abstractmethod
+    def stream_snapshot(
+        self, work: Callable[[Emit], None], on_data: Emit, done: Callable[[str | None], None]
+    ) -> Flow:
+        """As `snapshot`; what `work` emits reaches `on_data` in later turns, ahead of `done`."""
 
     @abstractmethod
     def serve_links(self, wait_ms: int = 0) -> None:

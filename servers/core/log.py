@@ -14,7 +14,7 @@ _ESCAPES: Final = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F
 
 
 class Log:
-    """Passes one-line messages at or above `level` to `sink`, which a server's `main` may replace."""
+    """Passes one-line messages at or above `level` to `sink`, which a `main` may replace."""
 
     def __init__(self, sink: Callable[[int, str], None]) -> None:
         self.sink = sink
