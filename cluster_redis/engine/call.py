@@ -2,7 +2,7 @@
 
 from random import Random
 
-from cluster_redis.config import Config
+from cluster_redis.config.settings import Config
 from cluster_redis.engine.client import CLIENT_NO_BLOCKING, CLIENT_OBEYED, Client
 from cluster_redis.keyspace.db import Db
 from cluster_redis.keyspace.keyspace import Keyspace
@@ -21,6 +21,7 @@ class Call:
         self.flags = 0  # Of the command being admitted; for EXEC, of all that it would run.
         self.slot = -1  # Of the command's keys, once cluster routing has found it.
         self.replicated = False  # The handler has said what replicas should run.
+        self.rerun = False  # The command has blocked before.
         self._view = keyspace.view
 
     @property

@@ -1,5 +1,6 @@
 """One client's state: a connection's, or that of a script or a replay."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from librt.strings import BytesWriter
@@ -86,6 +87,9 @@ class Client:
         self.bytes_out = 0
         self.unparsed_bytes = 0
         self.backlog_bytes = 0  # Output that a replica is owed but that is kept elsewhere.
+
+        self.postponed_argv: list[bytes] | None = None
+        self.on_drained: Callable[[], None] | None = None  # See `Link.notify_when_drained`.
 
         self.out = BytesWriter()
         self.output_shows_data = False

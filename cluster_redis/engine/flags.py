@@ -29,6 +29,8 @@ WHILE_SUBSCRIBED: Final = 1 << 22  # Allowed in RESP2's subscriber mode.
 NEVER_QUEUED: Final = 1 << 23  # Runs at once inside MULTI.
 ARBITRARY_KEYS: Final = 1 << 24  # Keys that it expires on the way are not one transaction.
 
+TOUCHES_DATA: Final = WRITE | READONLY | MAY_REPLICATE
+
 FLAG_NAMES: Final = {
     WRITE: "write",
     READONLY: "readonly",

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from cluster_redis.config import Config
+from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.db import Db
 from cluster_redis.keyspace.journal import Journal
 from cluster_redis.keyspace.propagation import Propagation

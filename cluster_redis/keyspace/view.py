@@ -5,7 +5,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from cluster_redis.config import Config
+from cluster_redis.config.settings import Config
 
 _STAMP_MASK: Final = (1 << 24) - 1
 _MINUTES_MASK: Final = (1 << 16) - 1

@@ -37,7 +37,8 @@ class Status(Shape):
 class Error(Shape):
     """A message that starts with its code, such as `ERR`."""
 
-    def __init__(self, message: str | bytes) -> None:
+    def __init__(self, message: str | bytes, counted: bool = False) -> None:
+        self.counted = counted  # A script is passing on an error that INFO has counted already.
         data = to_bytes(message) if isinstance(message, str) else message
         self.message = data.translate(_ONE_LINE)
 

@@ -1,0 +1,69 @@
+"""One node: the engine, and the subsystems that its settings call for."""
+
+from collections.abc import Callable
+
+from cluster_redis.config.settings import Config, ConfigError
+from cluster_redis.engine.connection import Connections
+from cluster_redis.engine.listeners import Listeners
+from cluster_redis.engine.parts import Engine
+from cluster_redis.engine.table import data_commands
+from cluster_redis.engine.transactions import Transactions
+from servers.core.host import Fatal, Host
+
+
+class Node:
+    """Subsystems meet only here: each gets the engine, and those others that it needs."""
+
+    def __init__(
+        self, host: Host, config: Config, on_listening: Callable[[], None] | None = None
+    ) -> None:
+        self.engine = Engine(host, config)
+        self.listeners = Listeners(host, config, Connections(self.engine))
+        try:
+            self._install_commands()
+            self._install_administration()
+            if config.sentinel_mode:
+                self._install_sentinel()
+            else:
+                self._install_scripting()
+                self._install_storage()
+                self._install_cluster()
+            self.engine.commands.apply_renames()
+            self._start(on_listening)
+        except ConfigError as error:
+            raise Fatal(str(error)) from None
+
+    def _install_commands(self) -> None:
+        engine = self.engine
+        engine.commands.add(engine.shutdown.commands())
+        if not engine.config.sentinel_mode:
+            engine.commands.add(data_commands())
+            engine.commands.add(Transactions(engine).commands())
+
+    def _install_administration(self) -> None:
+        """Users, pub/sub, tracking, and the connection and server commands."""
+
+    def _install_sentinel(self) -> None:
+        """Watching other nodes, in place of holding data."""
+
+    def _install_scripting(self) -> None:
+        """Lua scripts and functions."""
+
+    def _install_storage(self) -> None:
+        """Snapshots, the append-only file and replication."""
+
+    def _install_cluster(self) -> None:
+        """Slots and the cluster bus."""
+
+    def _start(self, on_listening: Callable[[], None] | None) -> None:
+        log = self.engine.host.log
+        self.listeners.open()
+        if on_listening is not None:
+            on_listening()
+        log.notice("Server initialized")
+        self._load_data()
+        for kind in self.listeners.kinds():
+            log.notice(f"Ready to accept connections {kind}")
+
+    def _load_data(self) -> None:
+        """Every command is known by now, and clients can connect."""

@@ -1,0 +1,164 @@
+"""Requests, as arrays of bulk strings or inline, from bytes that are cut anywhere."""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from cluster_redis.config.words import split_words
+from cluster_redis.text.numbers import to_int
+
+MAX_LINE: Final = 64 * 1024
+_MAX_ARGUMENTS: Final = (1 << 31) - 1
+_STRANGER_ARGUMENTS: Final = 10
+_STRANGER_BULK: Final = 16384
+
+_CR: Final = 13
+_DOLLAR: Final = 36
+_STAR: Final = 42
+_ZERO: Final = 48
+_INCOMPLETE: Final = -1
+_INVALID: Final = -2
+_NEGATIVE: Final = -3
+
+
+class ProtocolError(Exception):
+    """The stream cannot be read any further. The message is what follows `Protocol error: `."""
+
+
+class RequestParser:
+    def __init__(self, max_bulk: int = 1 << 62, accepts_inline: bool = True) -> None:
+        self.max_bulk: i64 = min(max_bulk, 1 << 62)
+        self.unauthenticated = False  # Tight limits apply.
+        self.consumed: i64 = 0  # The stream's length up to the end of the latest whole request.
+        self._accepts_inline = accepts_inline
+        self._buffer = b""
+        self._at: i64 = 0
+        self._dropped: i64 = 0  # Bytes that came before `_buffer`.
+        self._chunks: list[bytes] = []  # Joined to `_buffer` only when that can make progress.
+        self._chunk_bytes: i64 = 0
+        self._wanted: i64 = 0  # How many bytes `_chunks` must hold for that.
+        self._argv: list[bytes] = []
+        self._missing: i64 = 0
+
+    def feed(self, data: bytes) -> None:
+        if self._at == len(self._buffer) and self._chunk_bytes == 0:
+            self._dropped += self._at
+            self._buffer = data
+            self._at = 0
+        else:
+            self._chunks.append(data)
+            self._chunk_bytes += len(data)
+
+    def unparsed(self) -> i64:
+        """How many bytes have been fed and not yet returned as a request."""
+        return self._dropped + len(self._buffer) + self._chunk_bytes - self.consumed
+
+    def next(self) -> list[bytes] | None:
+        """The next request, or None if more bytes are needed. A blank request has no words."""
+        argv = self._parse()
+        if argv is None and self._chunk_bytes and self._chunk_bytes >= self._wanted:
+            self._buffer = b"".join([self._buffer[self._at :]] + self._chunks)
+            self._dropped += self._at
+            self._at = self._chunk_bytes = 0
+            self._chunks = []
+            argv = self._parse()
+        if argv is not None:
+            self.consumed = self._dropped + self._at
+        elif self._at == len(self._buffer):
+            self._dropped += self._at
+            self._buffer = b""
+            self._at = 0
+        return argv
+
+    def _parse(self) -> list[bytes] | None:
+        self._wanted = 0
+        if self._missing == 0:
+            if self._at == len(self._buffer):
+                return None
+            if self._buffer[self._at] != _STAR:
+                return self._parse_inline()
+            count = self._read_length("too big mbulk count string")
+            if count == _INCOMPLETE:
+                return None
+            if count == _INVALID or count > _MAX_ARGUMENTS:
+                raise ProtocolError("invalid multibulk length")
+            if self.unauthenticated and count > _STRANGER_ARGUMENTS:
+                raise ProtocolError("unauthenticated multibulk length")
+            self._missing = 0 if count == _NEGATIVE else count
+            self._argv = []
+        return self._parse_arguments()
+
+    def _parse_arguments(self) -> list[bytes] | None:
+        buffer = self._buffer
+        size: i64 = len(buffer)
+        argv = self._argv
+        while self._missing:
+            header = self._at
+            if header == size:
+                return None
+            length = self._read_length("too big bulk count string")
+            if length == _INCOMPLETE:
+                return None
+            if buffer[header] != _DOLLAR:
+                raise ProtocolError(f"expected '$', got '{chr(buffer[header])}'")
+            if length < 0 or length > self.max_bulk:
+                raise ProtocolError("invalid bulk length")
+            if self.unauthenticated and length > _STRANGER_BULK:
+                raise ProtocolError("unauthenticated bulk length")
+            end = self._at + length
+            if end + 2 > size:
+                self._wanted = end + 2 - size
+                self._at = header
+                return None
+            argv.append(buffer[self._at : end])
+            self._at = end + 2
+            self._missing -= 1
+        return argv
+
+    def _read_length(self, too_long: str) -> i64:
+        """The number on the line at `_at`, after its marker. Moves past the line if it is whole."""
+        buffer = self._buffer
+        first = self._at + 1
+        stop: i64 = len(buffer) - 1
+        at = first
+        value: i64 = 0
+        while at < stop and at < first + 10:
+            digit: i64 = buffer[at] - _ZERO
+            if digit < 0 or digit > 9:
+                is_canonical = at == first + 1 or (value > 9 and buffer[first] != _ZERO)
+                if digit == _CR - _ZERO and is_canonical:
+                    self._at = at + 2
+                    return value
+                break
+            value = value * 10 + digit
+            at += 1
+        return self._read_unusual_length(too_long)
+
+    def _read_unusual_length(self, too_long: str) -> i64:
+        buffer = self._buffer
+        end = buffer.find(b"\r", self._at)
+        if end < 0 and len(buffer) - self._at > MAX_LINE:
+            raise ProtocolError(too_long)
+        if end < 0 or end + 1 == len(buffer):
+            return _INCOMPLETE
+        value = to_int(buffer[self._at + 1 : end])
+        self._at = end + 2
+        if value is None:
+            return _INVALID
+        return _NEGATIVE if value < 0 else value
+
+    def _parse_inline(self) -> list[bytes] | None:
+        buffer = self._buffer
+        end = buffer.find(b"\n", self._at)
+        if (len(buffer) if end < 0 else end) - self._at > MAX_LINE:
+            raise ProtocolError("too big inline request")
+        if end < 0:
+            return None
+        line = buffer[self._at : end]
+        words = split_words(line) if b'"' in line or b"'" in line else line.split()
+        if words is None:
+            raise ProtocolError("unbalanced quotes in request")
+        if words and not self._accepts_inline:
+            raise ProtocolError("unexpected inline request")
+        self._at = end + 1
+        return words
