@@ -23,17 +23,19 @@ class Member(NamedTuple):
     def election_address(self) -> Address:
         return Address(self.host, self.election_port)
 
-    def spec(self) -> str:
-        """What follows `server.N=`."""
+    def spec(self, as_written: bool = False) -> str:
+        """What follows `server.N=`. Peers and clients see a bare client port on 0.0.0.0."""
         kind = "observer" if self.observer else "participant"
         text = f"{self.quorum_address}:{self.election_port}:{kind}"
-        if self.client_port:
+        if self.client_port and as_written and not self.client_host:
+            text += f";{self.client_port}"
+        elif self.client_port:
             text += f";{Address(self.client_host or '0.0.0.0', self.client_port)}"
         return text
 
 
 class Membership:
-    """One immutable configuration. With `groups`, a quorum is a weighted majority in most groups."""
+    """One immutable configuration. With `groups`, a quorum is a weighted majority in most."""
 
     def __init__(
         self,
@@ -78,8 +80,8 @@ class Membership:
                 return value
         return -1
 
-    def lines(self) -> list[str]:
-        lines = [f"server.{member.id}={member.spec()}" for member in self.members.values()]
+    def lines(self, as_written: bool = False) -> list[str]:
+        lines = [f"server.{each.id}={each.spec(as_written)}" for each in self.members.values()]
         for group, servers in self.groups.items():
             lines.append(f"group.{group}={':'.join(str(server) for server in servers)}")
         if self.groups:
