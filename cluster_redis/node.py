@@ -3,7 +3,10 @@
 from collections.abc import Callable
 
 from cluster_redis.config.settings import Config, ConfigError
+from cluster_redis.controls import Controls
+from cluster_redis.engine.active_expiry import ActiveExpiry
 from cluster_redis.engine.connection import Connections
+from cluster_redis.engine.eviction import ClientEviction, Eviction
 from cluster_redis.engine.listeners import Listeners
 from cluster_redis.engine.parts import Engine
 from cluster_redis.engine.table import data_commands
@@ -39,6 +42,10 @@ class Node:
         if not engine.config.sentinel_mode:
             engine.commands.add(data_commands())
             engine.commands.add(Transactions(engine).commands())
+            ActiveExpiry(engine)
+            Eviction(engine)
+        ClientEviction(engine)
+        Controls(engine)
 
     def _install_administration(self) -> None:
         """Users, pub/sub, tracking, and the connection and server commands."""

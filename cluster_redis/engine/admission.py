@@ -8,29 +8,34 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from cluster_redis.engine.call import Call
-from cluster_redis.engine.client import CLIENT_MULTI, CLIENT_REPLICA, CLIENT_SUBSCRIBED
+from cluster_redis.engine.client import (
+    CLIENT_MONITOR,
+    CLIENT_MULTI,
+    CLIENT_REPLICA,
+    CLIENT_SUBSCRIBED,
+)
 from cluster_redis.engine.command import Command
 from cluster_redis.engine.flags import NO_AUTH, NO_MULTI, TOUCHES_DATA, WHILE_SUBSCRIBED
 from cluster_redis.resp.reply import Error
 
 STAGE_FAULT: Final = 0
-STAGE_PROTECTED: Final = 1
-STAGE_AUTH: Final = 2
-STAGE_TRANSACTION: Final = 3
-STAGE_ACL: Final = 4
-STAGE_CLUSTER: Final = 5
-STAGE_MEMORY: Final = 6
-STAGE_DISK: Final = 7
-STAGE_MIN_REPLICAS: Final = 8
-STAGE_READ_ONLY: Final = 9
-STAGE_SUBSCRIBER: Final = 10
-STAGE_STALE: Final = 11
-STAGE_LOADING: Final = 12
-STAGE_BUSY: Final = 13
-STAGE_REPLICA_LINK: Final = 14
-STAGE_PAUSE: Final = 15
+STAGE_AUTH: Final = 1
+STAGE_TRANSACTION: Final = 2
+STAGE_ACL: Final = 3
+STAGE_CLUSTER: Final = 4
+STAGE_MEMORY: Final = 5
+STAGE_DISK: Final = 6
+STAGE_MIN_REPLICAS: Final = 7
+STAGE_READ_ONLY: Final = 8
+STAGE_SUBSCRIBER: Final = 9
+STAGE_STALE: Final = 10
+STAGE_LOADING: Final = 11
+STAGE_BUSY: Final = 12
+STAGE_REPLICA_LINK: Final = 13
+STAGE_PAUSE: Final = 14
 
-_RESTRICTED: Final = CLIENT_MULTI | CLIENT_SUBSCRIBED | CLIENT_REPLICA
+_FED: Final = CLIENT_REPLICA | CLIENT_MONITOR
+_RESTRICTED: Final = CLIENT_MULTI | CLIENT_SUBSCRIBED | _FED
 
 
 class Redirect(Error):
@@ -101,7 +106,7 @@ class _SubscriberMode(Guard):
 
 class _ReplicaLink(Guard):
     def check(self, call: Call, command: Command, argv: list[bytes]) -> Error | None:
-        if call.client.flags & CLIENT_REPLICA and call.flags & TOUCHES_DATA:
+        if call.client.flags & _FED and call.flags & TOUCHES_DATA:
             return Error("ERR Replica can't interact with the keyspace")
         return None
 

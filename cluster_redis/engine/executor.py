@@ -120,7 +120,8 @@ class Executor:
 
     def _freeze_time(self) -> None:
         if self._view.depth == 0:
-            self._view.now_ms = self._now_us // 1000 + self._clock.data_offset_ms
+            self._view.now_us = self._now_us + self._clock.data_offset_ms * 1000
+            self._view.now_ms = self._view.now_us // 1000
 
     def dispatch(self, call: Call, argv: list[bytes]) -> object:
         """Look up, admit, and queue or run one request, and answer it. Returns the outcome."""
@@ -341,6 +342,7 @@ class Executor:
 
     def _run_again(self, waiter: Waiter) -> None:
         call, command, argv = waiter.call, waiter.command, waiter.argv
+        call.rerun = True
         refusal = self._admit(call, command, argv)
         if refusal is POSTPONE:
             self._blocking.release(call.client)
@@ -349,12 +351,11 @@ class Executor:
             self._reject(call, command, argv, refusal)
             self._blocking.release(call.client)
         else:
-            call.rerun = True
             outcome = self._run_outermost(call, command, argv)
-            call.rerun = False
             if not isinstance(outcome, Block):
                 self._blocking.release(call.client)
             self._after_outermost(call.client, command)
+        call.rerun = False
 
 
 def _give_up(block: Block) -> Reply:

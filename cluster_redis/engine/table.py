@@ -80,7 +80,9 @@ class CommandTable:
         """`get`, `config` or `config|get`, in any letter case."""
         words = full_name.split(b"|")
         command = self.find(words) if len(words) <= 2 else None
-        return None if len(words) == 2 and command and b"|" not in command.full_name else command
+        if command is None or command.full_name.count(b"|") != len(words) - 1:
+            return None
+        return command
 
     def everything(self) -> list[Command]:
         """Each command, followed by its subcommands."""

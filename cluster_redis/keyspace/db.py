@@ -126,21 +126,21 @@ class Db:
 
     def put(self, key: bytes, value: Stored, deadline_ms: int = NO_DEADLINE) -> None:
         """Store a key, over any value that it has. The deadline may be `KEEP_DEADLINE`."""
-        self.put_at(self.locate(key), key, value, deadline_ms)
+        at = self.locate(key)
+        if at != ABSENT and self._journal.event_mask & (EVENT_OVERWRITTEN | EVENT_TYPE_CHANGED):
+            self.notify_overwritten(key, self.store.table.value_at(at), value)
+        at = self.update_at(at, key, value)
+        if deadline_ms >= 0 or (deadline_ms == NO_DEADLINE and self.store.deadlines.size):
+            self.store.set_deadline(at, deadline_ms)
 
-    def put_at(self, at: i64, key: bytes, value: Stored, deadline_ms: int) -> None:
-        """As `put`, with what `locate` has just returned."""
-        store = self.store
+    def update_at(self, at: i64, key: bytes, value: Stored) -> i64:
+        """Store the next state of a value, at what `locate` has just returned."""
         if at == ABSENT:
-            at = self.add(key, value)
-        else:
-            if self._journal.event_mask & (EVENT_OVERWRITTEN | EVENT_TYPE_CHANGED):
-                self.notify_overwritten(key, store.table.value_at(at), value)
-            store.replace(at, key, value)
-            if self.view.touches:
-                self.touch_at(at)
-        if deadline_ms != KEEP_DEADLINE:
-            store.set_deadline(at, deadline_ms)
+            return self.add(key, value)
+        self.store.replace(at, key, value)
+        if self.view.touches:
+            self.touch_at(at)
+        return at
 
     def notify_overwritten(self, key: bytes, old: Stored, new: Stored) -> None:
         self.notify(EVENT_OVERWRITTEN, b"overwritten", key)
@@ -176,6 +176,10 @@ class Db:
         self._journal.dirty += 1
         self._journal.key_changed(self.index, key)
         self._journal.notify(EVENT_GENERIC, event, self.index, key)
+
+    def changed_without_count(self, key: bytes) -> None:
+        """Tell WATCH, tracking and waiters of a change that is counted under another key."""
+        self._journal.key_changed(self.index, key)
 
     def changed_quietly(self, key: bytes, value: Value, count: int = 1) -> None:
         """A change that is saved and replicated, but that WATCH, tracking and waiters ignore."""

@@ -1,5 +1,6 @@
 """All of a node's databases."""
 
+from collections.abc import Callable
 from random import Random
 
 from cluster_redis.config.settings import Config
@@ -18,6 +19,7 @@ class Keyspace:
         self.journal = Journal()
         self.propagation = Propagation()
         self.stats = KeyspaceStats()
+        self.after_flush_all: Callable[[], None] | None = None
         self._by_slot = config.cluster_enabled
         self.dbs = [
             Db(index, self.new_store(), self.view, self.journal, self.propagation, self.stats)
@@ -44,6 +46,8 @@ class Keyspace:
     def flush_all(self) -> None:
         self.journal.dirty += self.size()
         self.replace([self.new_store() for _ in self.dbs])
+        if self.after_flush_all is not None:
+            self.after_flush_all()
 
     def replace(self, stores: list[Store]) -> None:
         """Put a loaded data set, one store for each database, in place of the present one."""

@@ -38,6 +38,7 @@ class View:
     """A key's stamp is the second of its last use or, under LFU, a minute and a log counter."""
 
     def __init__(self, config: Config, random: Random) -> None:
+        self.now_us = 0
         self.now_ms = 0
         self.depth = 0  # How many commands are running, one inside the other.
         self.from_primary = False

@@ -30,6 +30,9 @@ class LongDouble:
         total += other.mantissa << (other.exponent - exponent)
         return _nearest(total, 1, exponent)
 
+    def negated(self) -> "LongDouble":
+        return LongDouble(-self.mantissa, self.exponent, self.finite)
+
     def times(self, factor: int) -> "LongDouble":
         return _nearest(self.mantissa * factor, 1, self.exponent) if self.finite else self
 
@@ -42,7 +45,7 @@ class LongDouble:
     def exceeds(self, other: "LongDouble") -> bool:
         if not (self.finite or other.finite):
             return self.mantissa > other.mantissa
-        return self.plus(LongDouble(-other.mantissa, other.exponent, other.finite)).mantissa > 0
+        return self.plus(other.negated()).mantissa > 0
 
     def text(self) -> bytes:
         """A finite number to 17 decimals, without trailing zeros."""
@@ -54,6 +57,9 @@ class LongDouble:
         digits = _digits_of(scaled).rjust(_DECIMALS + 1, "0")
         text = f"{digits[:-_DECIMALS]}.{digits[-_DECIMALS:]}".rstrip("0").rstrip(".")
         return (f"-{text}" if self.mantissa < 0 and scaled else text).encode()
+
+
+LARGEST: Final = LongDouble((1 << _PRECISION) - 1, _MAX_BITS - _PRECISION)
 
 
 def _digits_of(number: int) -> str:

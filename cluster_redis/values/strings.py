@@ -7,7 +7,7 @@ from cluster_redis.resp.errors import wrong_type
 from cluster_redis.text.numbers import to_int
 from cluster_redis.values.base import Stored, Value
 
-_LONGEST_EMBEDDED: Final = 44
+_LONGEST_EMBEDDED: Final = 41  # Redis keeps a key and a value of this size together in one block.
 _BUFFER_OVERHEAD: Final = 112
 
 
@@ -45,6 +45,10 @@ class StringBuffer(Value):
             self.data.extend(bytes(size - len(self.data)))
 
 
+def is_string(value: Stored) -> bool:
+    return isinstance(value, (bytes, StringBuffer))
+
+
 def string_of(value: Stored) -> bytes:
     """A string's content, copied if it is a buffer. Any other type is refused."""
     if isinstance(value, bytes):
@@ -63,9 +67,9 @@ def string_view(value: Stored) -> bytes | bytearray:
     raise wrong_type()
 
 
-def encoding_of(value: Stored) -> bytes:
+def encoding_of(value: Stored, key: bytes = b"") -> bytes:
     if not isinstance(value, bytes):
         return value.encoding()
     if to_int(value) is not None:
         return b"int"
-    return b"embstr" if len(value) <= _LONGEST_EMBEDDED else b"raw"
+    return b"embstr" if len(key) + len(value) <= _LONGEST_EMBEDDED else b"raw"
