@@ -6,6 +6,15 @@ from typing import Final
 _PIECE: Final = 1 << 16
 
 
+def read_bit(data: bytes | bytearray, offset: int) -> int:
+    """Bits past the end are zero."""
+    return data[offset >> 3] >> (7 - (offset & 7)) & 1 if offset >> 3 < len(data) else 0
+
+
+def flip_bit(data: bytearray, offset: int) -> None:
+    data[offset >> 3] ^= 0x80 >> (offset & 7)
+
+
 def read_field(data: bytes | bytearray, offset: int, width: int) -> int:
     """The unsigned number in `width` bits from `offset`. Bits past the end are zero."""
     first = offset >> 3

@@ -4,7 +4,8 @@ from typing import Final, final
 
 from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.events import EVENT_HASH
-from cluster_redis.values.base import NO_DEADLINE
+from cluster_redis.resp.errors import wrong_type
+from cluster_redis.values.base import NO_DEADLINE, Stored
 from cluster_redis.values.collection import Collection, all_within, total_length
 from cluster_redis.values.ranking import Ranking
 
@@ -85,7 +86,7 @@ class HashValue(Collection):
 
     def pairs(self) -> list[bytes]:
         """Fields and values in turn, in the order of `members`."""
-        if self._deadlines is not None:
+        if self.may_expire():
             return self.with_values(self.members())
         pairs: list[bytes] = []
         for field, value in self._values.items():
@@ -151,6 +152,16 @@ class HashValue(Collection):
         self._left(field)
         return True
 
+    def excerpt(self, fields: list[bytes]) -> "HashValue":
+        """A hash to read from, with only those of the fields that this one has."""
+        part = HashValue()
+        part._values = {field: self._values[field] for field in fields if field in self._values}
+        return part
+
+    def may_expire(self) -> bool:
+        """False if no field has ever had a deadline."""
+        return self._deadlines is not None
+
     def deadline_of(self, field: bytes) -> int:
         if self._deadlines is None:
             return NO_DEADLINE
@@ -204,3 +215,10 @@ def hash_of(pairs: list[bytes], config: Config) -> HashValue:
     value = HashValue()
     value.fill(pairs, config)
     return value
+
+
+def as_hash(value: Stored | None) -> HashValue | None:
+    """What a lookup found. Any other type is refused."""
+    if value is None or isinstance(value, HashValue):
+        return value
+    raise wrong_type()

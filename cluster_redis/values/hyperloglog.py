@@ -15,6 +15,8 @@ from typing import Final
 from librt.strings import read_u64_le
 from mypy_extensions import i64, u64
 
+from cluster_redis.resp.errors import CommandError
+
 REGISTERS: Final = 16384
 
 _MAGIC: Final = b"HYLL"
@@ -41,8 +43,9 @@ _MURMUR_FACTOR: Final[u64] = 0xC6A4A7935BD1E995
 _MURMUR_SEED: Final[u64] = 0xADC83B19
 
 
-class CorruptSketch(Exception):
+def _corrupt() -> CommandError:
     """The runs of a sparse sketch do not add up to its registers."""
+    return CommandError("INVALIDOBJ Corrupted HLL object detected")
 
 
 def empty_sketch() -> bytearray:
@@ -95,14 +98,14 @@ def registers_of(sketch: bytearray) -> bytes:
         value = _run_value(sketch, position)
         stop = index + _run_length(sketch, position)
         if stop > REGISTERS:
-            raise CorruptSketch
+            raise _corrupt()
         while value > 0 and index < stop:
             registers[index] = value
             index += 1
         index = stop
         position += _run_size(sketch, position)
     if index != REGISTERS:
-        raise CorruptSketch
+        raise _corrupt()
     return bytes(registers)
 
 
@@ -249,7 +252,7 @@ def _raise_sparse(sketch: bytearray, index: i64, rank: i64, max_sparse_bytes: in
     before = index  # How many registers of the run at `position` precede ours.
     while True:
         if position >= end:
-            raise CorruptSketch
+            raise _corrupt()
         length = _run_length(sketch, position)
         if before < length:
             break

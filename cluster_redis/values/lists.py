@@ -6,8 +6,9 @@ from mypy_extensions import i64
 
 from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.events import EVENT_LIST
+from cluster_redis.resp.errors import wrong_type
 from cluster_redis.text.numbers import to_int
-from cluster_redis.values.base import Value
+from cluster_redis.values.base import Stored, Value
 
 _OVERHEAD: Final = 160
 _ITEM_OVERHEAD: Final = 48
@@ -217,3 +218,10 @@ def list_of(items: list[bytes], config: Config) -> ListValue:
     value = ListValue()
     value.fill(items, config)
     return value
+
+
+def as_list(value: Stored | None) -> ListValue | None:
+    """What a lookup found. Any other type is refused."""
+    if value is None or isinstance(value, ListValue):
+        return value
+    raise wrong_type()

@@ -68,16 +68,14 @@ class Ranking:
 
     def remove(self, score: float, member: bytes) -> bytes:
         """The pair must be present. Returns the ranking's own copy of the member."""
-        self._size -= 1
         index = self._block_for(score, member)
-        block = self._blocks[index]
-        position = block.position(score, member)
-        block.scores.pop(position)
-        if len(block.scores) == 0:
-            self._blocks.pop(index)
-            self._tree = None
-        self._resized(index, -1)
-        return block.members.pop(position)
+        return self._remove_at(index, self._blocks[index].position(score, member))
+
+    def pop(self, lowest: bool) -> bytes:
+        """Remove the first or the last pair, and return its member."""
+        if lowest:
+            return self._remove_at(0, 0)
+        return self._remove_at(len(self._blocks) - 1, len(self._blocks[-1].members) - 1)
 
     def rank(self, score: float, member: bytes) -> int:
         """How many pairs come before this one, which must be present."""
@@ -119,10 +117,6 @@ class Ranking:
         inside = bisect_right(members, member) if or_equal else bisect_left(members, member)
         return self._pairs_before(low) + inside
 
-    def member_at(self, rank: int) -> bytes:
-        index, position = self._locate(rank)
-        return self._blocks[index].members[position]
-
     def score_at(self, rank: int) -> float:
         index, position = self._locate(rank)
         return self._blocks[index].scores[position]
@@ -163,6 +157,16 @@ class Ranking:
         if whole_stop > whole_start:
             del self._blocks[whole_start:whole_stop]
             self._tree = None
+
+    def _remove_at(self, index: int, position: int) -> bytes:
+        self._size -= 1
+        block = self._blocks[index]
+        block.scores.pop(position)
+        if len(block.scores) == 0:
+            self._blocks.pop(index)
+            self._tree = None
+        self._resized(index, -1)
+        return block.members.pop(position)
 
     def _block_for(self, score: float, member: bytes) -> int:
         """The first block that does not end before the pair, or else the last block."""

@@ -5,7 +5,9 @@ from typing import Final, final
 
 from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.events import EVENT_SET
+from cluster_redis.resp.errors import wrong_type
 from cluster_redis.text.numbers import to_int
+from cluster_redis.values.base import Stored
 from cluster_redis.values.collection import Collection, all_within, total_length
 
 _OVERHEAD: Final = 200
@@ -138,3 +140,20 @@ def set_of(members: list[bytes], config: Config) -> SetValue:
     value = SetValue()
     value.fill(members, config)
     return value
+
+
+def set_grown_from(members: list[bytes], config: Config) -> SetValue:
+    """As if they were added one by one, which puts a leading run of integers in order."""
+    if len(members) > max(config.set_max_intset_entries, config.set_max_listpack_entries):
+        return set_of(members, config)
+    value = SetValue()
+    for member in members:
+        value.add(member, config)
+    return value
+
+
+def as_set(value: Stored | None) -> SetValue | None:
+    """What a lookup found. Any other type is refused."""
+    if value is None or isinstance(value, SetValue):
+        return value
+    raise wrong_type()

@@ -4,6 +4,8 @@ from typing import Final, final
 
 from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.events import EVENT_ZSET
+from cluster_redis.resp.errors import wrong_type
+from cluster_redis.values.base import Stored
 from cluster_redis.values.collection import Collection, all_within, total_length
 from cluster_redis.values.ranking import Ranking
 
@@ -105,6 +107,14 @@ class SortedSetValue(Collection):
         self._left(member)
         return True
 
+    def pop(self, lowest: bool) -> tuple[bytes, float]:
+        """Remove the first or the last member. There must be one."""
+        member = self.ranking.pop(lowest)
+        score = self._scores[member]
+        del self._scores[member]
+        self._left(member)
+        return member, score
+
     def remove_ranks(self, start: int, stop: int) -> None:
         """Remove ranks `start` to `stop - 1`, which must exist."""
         members = self.ranking.members(start, stop)
@@ -139,3 +149,10 @@ def sorted_set_of(scores: dict[bytes, float], config: Config) -> SortedSetValue:
     value = SortedSetValue()
     value.fill(scores, config)
     return value
+
+
+def as_sorted_set(value: Stored | None) -> SortedSetValue | None:
+    """What a lookup found. Any other type is refused."""
+    if value is None or isinstance(value, SortedSetValue):
+        return value
+    raise wrong_type()
