@@ -1,0 +1,1 @@
+"""Topologies of real processes, their faults, and the tools that drive them."""
