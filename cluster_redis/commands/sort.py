@@ -21,8 +21,7 @@ from cluster_redis.keyspace.slots import key_slot
 from cluster_redis.resp.errors import CommandError, syntax_error, wrong_type
 from cluster_redis.resp.reply import Reply
 from cluster_redis.text.glob import is_literal
-from cluster_redis.text.lenient_float import to_lenient_float
-from cluster_redis.text.numbers import parse_int
+from cluster_redis.text.numbers import parse_float, parse_int
 from cluster_redis.values.hashes import HashValue
 from cluster_redis.values.lists import ListValue, list_of
 from cluster_redis.values.sets import SetValue
@@ -118,10 +117,9 @@ def _require_same_slot(call: Call, key: bytes, option: bytes, pattern: bytes) ->
 
 
 def _number(text: bytes | None) -> float:
-    number = 0.0 if text is None else to_lenient_float(text, may_overflow=False)
-    if number is None:
-        raise CommandError("ERR One or more scores can't be converted into double")
-    return number
+    if text is None:
+        return 0.0
+    return parse_float(text, "ERR One or more scores can't be converted into double")
 
 
 def _sort(call: Call, elements: list[bytes], options: _Options) -> None:
@@ -167,12 +165,14 @@ def _page(call: Call, key: bytes, options: _Options) -> list[bytes]:
         return []
     if not isinstance(value, ListValue | SetValue | SortedSetValue):
         raise wrong_type()
+    if isinstance(value, SortedSetValue):
+        value.compact = False  # Redis unpacks it to sort it, and OBJECT ENCODING shows that.
     if not options.sorts and not isinstance(value, SetValue):
         return _page_in_stored_order(value, options)
     elements = value.items() if isinstance(value, ListValue) else value.members()
-    # A set's own order differs from node to node, and must not reach stored data.
+    # A set's own order may differ on a replica, so it must not reach stored data.
     if options.sorts:
-        if isinstance(value, SetValue) and not value.compact and options.target is not None:
+        if isinstance(value, SetValue) and options.target is not None:
             elements.sort()
         _sort(call, elements, options)
     elif options.target is not None or call.client.flags & CLIENT_SCRIPT:

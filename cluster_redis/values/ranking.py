@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from typing import Final, final
 
-_MAX_BLOCK: Final = 512
+MAX_BLOCK: Final = 512
 
 
 @final
@@ -33,7 +33,7 @@ class Ranking:
 
     def __init__(self, scores: list[float], members: list[bytes]) -> None:
         """The pairs must be in order already."""
-        step = _MAX_BLOCK // 2
+        step = MAX_BLOCK // 2
         self._blocks = [
             _Block(scores[start : start + step], members[start : start + step])
             for start in range(0, len(scores), step)
@@ -57,10 +57,10 @@ class Ranking:
         position = block.position(score, member)
         block.scores.insert(position, score)
         block.members.insert(position, member)
-        if len(block.members) <= _MAX_BLOCK:
+        if len(block.members) <= MAX_BLOCK:
             self._resized(index, 1)
             return
-        half = _MAX_BLOCK // 2
+        half = MAX_BLOCK // 2
         self._blocks.insert(index + 1, _Block(block.scores[half:], block.members[half:]))
         del block.scores[half:]
         del block.members[half:]

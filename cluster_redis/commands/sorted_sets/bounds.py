@@ -4,8 +4,7 @@ from typing import Final, final
 
 from cluster_redis.commands.collection_tools import span_of
 from cluster_redis.resp.errors import CommandError
-from cluster_redis.text.lenient_float import to_lenient_float
-from cluster_redis.text.numbers import parse_int
+from cluster_redis.text.numbers import DECIMAL, parse_float, parse_int, to_float
 from cluster_redis.values.sorted_sets import SortedSetValue
 
 BY_RANK: Final = 0
@@ -61,10 +60,14 @@ class _LexBounds(Bounds):
 
 
 def _parse_score(raw: bytes) -> float:
-    score = to_lenient_float(raw)
-    if score is None:
-        raise CommandError("ERR min or max is not a float")
-    return score
+    score = to_float(raw)
+    if score is not None:
+        return score
+    # Unlike a score, a bound may overflow, be empty, start with space or end at a zero byte.
+    text = raw.partition(b"\0")[0].lstrip() if raw[:1].strip(b"\0") else b"0"
+    if DECIMAL.fullmatch(text):
+        return float(text)
+    return parse_float(text, "ERR min or max is not a float")
 
 
 def _count_below(zset: SortedSetValue, edge: bytes, or_equal: bool) -> int:
