@@ -15,6 +15,7 @@ _LOW_HALF: Final[u64] = 0xFFFFFFFF
 _MIN_EXPONENT: Final = -1074
 _FIRST_POWER: Final = -348
 _POWER_STEP: Final = 8
+_LOG10_OF_2: Final = 0.30102999566398114
 _ZERO: Final = 48
 
 
@@ -35,7 +36,8 @@ _POWERS: Final = [_PowerOfTen(decimal) for decimal in range(_FIRST_POWER, 341, _
 
 def _scaling_for(exponent: i64) -> _PowerOfTen:
     """A power that leaves between 32 and 60 of a product's 64 bits after the point."""
-    index = (int(-(exponent + len(_POWERS)) * 0.30102999566398114) - _FIRST_POWER) // _POWER_STEP
+    decimal = int(-(int(exponent) + len(_POWERS)) * _LOG10_OF_2)
+    index = (decimal - _FIRST_POWER) // _POWER_STEP
     while exponent + _POWERS[index].exponent + 64 < -60:
         index += 1
     while exponent + _POWERS[index].exponent + 64 > -32:
