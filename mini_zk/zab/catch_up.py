@@ -6,7 +6,6 @@ from mini_zk.storage.zxid import counter_of, zxid_of
 from mini_zk.zab.feed import Feed
 from mini_zk.zab.packets import COMMIT, DIFF, PROPOSAL, SNAP, TRUNC, packet, write_packet
 from mini_zk.zab.role import Replica
-from mini_zk.zab.snapshot_transfer import SnapshotSender
 
 
 def send_history(replica: Replica, feed: Feed) -> str:
@@ -26,5 +25,5 @@ def send_history(replica: Replica, feed: Feed) -> str:
         feed.send(packet(TRUNC, applied))
         return "TRUNC"
     feed.send(packet(SNAP, applied))
-    feed.send_snapshot(SnapshotSender(replica, feed.link, feed.server))
+    feed.send_snapshot(replica)
     return "SNAP"

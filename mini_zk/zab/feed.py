@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Final
 
 from mini_zk.zab.packets import PacketStream
+from mini_zk.zab.role import Replica
 from mini_zk.zab.snapshot_transfer import SnapshotSender
 from servers.core.links import Link, LinkHandler
 
@@ -53,15 +54,15 @@ class Feed(LinkHandler):
     def backlog(self) -> int:
         return self.link.unsent() + self._held_bytes
 
-    def send_snapshot(self, sender: SnapshotSender) -> None:
+    def send_snapshot(self, replica: Replica) -> None:
         """Whatever is sent from now on waits until the snapshot has gone."""
-        self._snapshot = sender
-        sender.start(self._on_snapshot_ended)
+        self._snapshot = SnapshotSender(replica, self.link, self._on_snapshot_ended)
 
     def drop(self, gently: bool = False) -> None:
         self.dropped = True
+        self.on_packets = self.on_lost = None
         if self._snapshot is not None:
-            self._snapshot.close()
+            self._snapshot.cancel()
             self._snapshot = None
         if gently:
             self.link.close()
@@ -75,7 +76,7 @@ class Feed(LinkHandler):
 
     def on_drained(self) -> None:
         if self._snapshot is not None:
-            self._snapshot.send_more()
+            self._snapshot.on_drained()
 
     def on_close(self, reason: str) -> None:
         if self.on_lost is not None:

@@ -1,84 +1,44 @@
 """SNAP: the leader's whole state as a snapshot's body and a signature, outside any packet."""
 
 from collections.abc import Callable
-from typing import BinaryIO, Final
+from typing import Final
 
 from mini_zk.jute import JuteError
 from mini_zk.storage.snapshot_file import SnapshotWriter
 from mini_zk.zab.packets import SNAPSHOT_SIGNATURE, ProtocolError, packet_limit
 from mini_zk.zab.role import Replica
-from servers.core.host import Job
 from servers.core.links import Link
 
-_PIECE: Final = 1 << 18
+_MAX_UNSENT: Final = 4 << 20
 
 
 class SnapshotSender:
-    """Writes the state to a file in the background, then sends it as fast as the link takes it."""
+    """Streams the state as it is now, no faster than the link takes it."""
 
-    def __init__(self, replica: Replica, link: Link, server: int) -> None:
-        self._host = replica.host
-        self._machine = replica.machine
-        self._link = link
-        self._path = replica.history.folder.partial(f"to-{server}")
-        self._job: Job | None = None
-        self._file: BinaryIO | None = None
-        self._ended: Callable[[str | None], None] | None = None
-
-    def start(self, ended: Callable[[str | None], None]) -> None:
+    def __init__(self, replica: Replica, link: Link, ended: Callable[[str | None], None]) -> None:
         """`ended` gets the error, or none, in a later turn."""
+        self._link = link
         self._ended = ended
-        try:
-            self._job = self._host.snapshot(self._write, self._on_written)
-        except OSError as error:
-            problem = str(error)
-            self._host.clock.call_later(0, lambda: self._end(problem))
+        self._flow = replica.host.stream_snapshot(
+            replica.machine.write_snapshot, self._on_piece, self._on_done
+        )
 
-    def send_more(self) -> None:
-        try:
-            if self._file is None:
-                self._file = self._host.disk.open(self._path)
-            piece = self._file.read(_PIECE)
-        except OSError as error:
-            self._end(str(error))
-            return
+    def on_drained(self) -> None:
+        self._flow.resume()
+
+    def cancel(self) -> None:
+        self._flow.cancel()
+
+    def _on_piece(self, piece: bytes) -> None:
         self._link.send(piece)
-        if len(piece) == _PIECE:
+        if self._link.unsent() > _MAX_UNSENT:
+            self._flow.pause()
             self._link.notify_when_drained()
-        else:
-            self._link.send(SNAPSHOT_SIGNATURE)
-            self._end(None)
 
-    def close(self) -> None:
-        if self._job is not None:
-            self._job.cancel()
-        if self._file is not None:
-            self._file.close()
-        self._job = self._file = self._ended = None
-        try:
-            self._host.disk.remove(self._path)
-        except OSError as error:
-            self._host.log.warning(f"Cannot remove {self._path}: {error}")
-
-    def _write(self) -> None:
-        file = self._host.disk.create(self._path)
-        try:
-            self._machine.write_snapshot(file.write)
-        finally:
-            file.close()
-
-    def _on_written(self, problem: str | None) -> None:
-        self._job = None
+    def _on_done(self, problem: str | None) -> None:
         if problem is None:
-            self.send_more()
-        else:
-            self._end(problem)
-
-    def _end(self, problem: str | None) -> None:
-        ended = self._ended
-        if ended is not None:
-            self.close()
-            ended(problem)
+            self._link.send(SNAPSHOT_SIGNATURE)
+        self._ended(problem)
 
 
 class SnapshotReceiver:

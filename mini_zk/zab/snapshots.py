@@ -45,12 +45,9 @@ class Snapshots:
     def take(self, zxid: int) -> None:
         partial = self._folder.partial("snapshot")
         self._start_counting()
-        try:
-            self._job = self._host.snapshot(
-                lambda: self._write(partial), lambda error: self._on_written(partial, zxid, error)
-            )
-        except OSError as error:
-            self._on_written(partial, zxid, str(error))
+        self._job = self._host.snapshot(
+            lambda: self._write(partial), lambda problem: self._on_written(partial, zxid, problem)
+        )
 
     def take_now(self, zxid: int) -> None:
         partial = self._folder.partial("snapshot")
