@@ -11,6 +11,12 @@ from cluster_redis.engine.listeners import Listeners
 from cluster_redis.engine.parts import Engine
 from cluster_redis.engine.table import data_commands
 from cluster_redis.engine.transactions import Transactions
+from cluster_redis.persistence.commands import StorageCommands
+from cluster_redis.persistence.dump_restore import DumpCommands
+from cluster_redis.persistence.libraries import Libraries
+from cluster_redis.persistence.persistence import Persistence
+from cluster_redis.replication.commands import ReplicationCommands
+from cluster_redis.replication.replication import Replication
 from servers.core.host import Fatal, Host
 
 
@@ -58,6 +64,12 @@ class Node:
 
     def _install_storage(self) -> None:
         """Snapshots, the append-only file and replication."""
+        engine = self.engine
+        self.persistence = Persistence(engine, Libraries())
+        self.replication = Replication(engine, self.persistence)
+        engine.commands.add(DumpCommands(self.persistence.dataset).commands())
+        StorageCommands(engine, self.persistence).install()
+        ReplicationCommands(engine, self.replication, self.persistence.aof).install()
 
     def _install_cluster(self) -> None:
         """Slots and the cluster bus."""
@@ -68,9 +80,11 @@ class Node:
         if on_listening is not None:
             on_listening()
         log.notice("Server initialized")
-        self._load_data()
-        for kind in self.listeners.kinds():
-            log.notice(f"Ready to accept connections {kind}")
+        if self.engine.config.sentinel_mode:
+            self._announce_ready()
+        else:
+            self.replication.start(self._announce_ready)
 
-    def _load_data(self) -> None:
-        """Every command is known by now, and clients can connect."""
+    def _announce_ready(self) -> None:
+        for kind in self.listeners.kinds():
+            self.engine.host.log.notice(f"Ready to accept connections {kind}")
