@@ -64,7 +64,6 @@ class AppendOnlyLog:
         ours = manifest._replace(increments=increments, covers=manifest.covers or ())
         if ours != manifest:
             folder.commit(ours)
-        folder.collect_garbage()
         self._now_complete()
 
     def restart_from(self, snapshot_path: str, covers: str = "") -> None:
@@ -120,18 +119,21 @@ class AppendOnlyLog:
 
     def tick(self) -> None:
         self.writer.tick()
+        if self.complete:
+            self.folder.collect_garbage()
         if self.error and self.complete and not (self.writer.write_error or self.writer.sync_error):
             self._log.notice("AOF write error looks solved, Redis can write again.")
             self._set_error("")
         if self._background.running is None and self._wants_rewrite():
             self.request_rewrite()
 
-    def shut_down(self) -> bool:
+    def prepare_to_stop(self) -> bool:
+        """False if stopping would lose writes that belong in the log."""
         if self.enabled and not self.complete:
             self._log.warning("Writing initial AOF, can't exit.")
             return False
         self._cancel_rewrite()
-        return not self.enabled or self.writer.settle(final=True)
+        return not self.enabled or self.writer.settle()
 
     def fail(self, reason: str) -> None:
         """Nothing more may be acknowledged until the log works again."""
@@ -268,6 +270,7 @@ class AppendOnlyLog:
         except OSError as failure:
             self._rewrite_failed(str(failure))
             return
+        folder.collect_garbage()
         self.rewrites.failures = 0
         self._log.notice("Background AOF rewrite finished successfully")
         if self.enabled:

@@ -72,20 +72,25 @@ class AofFolder:
         self.manifest = manifest
 
     def start_over(self, base: Part, increments: tuple[Part, ...], covers: str = "") -> None:
-        """Make these files the whole log, and delete those that it had."""
+        """Make these files the whole log, and retire those that it had."""
         old = self.manifest
         retired = old.retired + tuple(part for part in old.parts() if part not in increments)
         covered = (covers,) if covers else old.covers or ()
-        kept = retired if self._config.aof_disable_auto_gc else ()
-        self.commit(Manifest(base, increments, kept, covered if increments else None))
-        if not kept:
-            self._delete(retired)
+        self.commit(Manifest(base, increments, retired, covered if increments else None))
 
     def collect_garbage(self) -> None:
-        retired = self.manifest.retired
-        if retired and not self._config.aof_disable_auto_gc:
-            self.commit(self.manifest._replace(retired=()))
-            self._delete(retired)
+        manifest = self.manifest
+        if not manifest.retired or self._config.aof_disable_auto_gc:
+            return
+        listed = [part.name for part in manifest.parts()]
+        for part in manifest.retired:
+            if part.name not in listed:
+                discard(self._disk, self.path_of(part))
+        self.manifest = manifest._replace(retired=())
+        try:
+            self.commit(self.manifest)
+        except OSError:
+            pass  # A retired file that is listed and gone does no harm.
 
     def cover(self, snapshot: str) -> None:
         """Note the fingerprint of a snapshot that holds nothing which the log lacks."""
@@ -99,11 +104,6 @@ class AofFolder:
         self._disk.replace(path, self.manifest.encode())
         self.manifest = Manifest()
         return path
-
-    def _delete(self, parts: tuple[Part, ...]) -> None:
-        for part in parts:
-            if part not in self.manifest.parts():
-                discard(self._disk, self.path_of(part))
 
     def _unused(self, after: int, suffix: str) -> Part:
         sequence = after + 1

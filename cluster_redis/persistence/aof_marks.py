@@ -22,15 +22,19 @@ _CRC_END: Final = len(MARK) + 8
 class MarkWriter:
     def __init__(self) -> None:
         self.position: Position | None = None
-        self.safe = False
+        self._safe = False
+
+    def says(self, position: Position, safe: bool) -> bool:
+        """Whether the latest mark does."""
+        return position == self.position and safe == self._safe
 
     def after(self, commands: bytes, position: Position, safe: bool) -> bytes:
         last = self.position
         text = b" %d %d" % (position.offset, position.db)
-        if last is None or position.history_id != last.history_id or safe != self.safe:
+        if last is None or position.history_id != last.history_id or safe != self._safe:
             text += b" %b %b" % (position.history_id or b"-", b"safe" if safe else b"unsafe")
         self.position = position
-        self.safe = safe
+        self._safe = safe
         return b"%b%08x%b\r\n" % (MARK, crc32(text, crc32(commands)), text)
 
 

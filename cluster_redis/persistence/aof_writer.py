@@ -102,8 +102,7 @@ class AofWriter(Gate):
         if self.file is None:
             return
         # Pings and published messages move the replication offset without reaching this file.
-        marks = self._marks
-        if self.write_error or marks.position != self._dataset.position():
+        if not self._marks.says(self._dataset.position(), self._is_safe()):
             self._append(self._is_safe())
         is_due = self._clock.monotonic_ms() - self._sync_started_ms >= _SYNC_PERIOD_MS
         if is_due and self.synced != self.stored and self._config.appendfsync == "everysec":
@@ -117,7 +116,10 @@ class AofWriter(Gate):
         file = self.file
         if file is None or self.sync_error:
             return False
-        self._append(self._is_safe() or (final and not self.may_have_lost_writes))
+        safe = self._is_safe() or (final and not self.may_have_lost_writes)
+        if self.synced == self.written() and self._marks.says(self._dataset.position(), safe):
+            return True
+        self._append(safe)
         if self.write_error:
             return False
         try:

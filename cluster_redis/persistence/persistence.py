@@ -27,6 +27,16 @@ _SNAPSHOTS_FAIL: Final = (
     "(stop-writes-on-bgsave-error option). Please check the Redis logs for details about the RDB "
     "error."
 )
+# Zero, as Redis reports them without modules and on systems where it cannot measure them.
+_UNMEASURED: Final = (
+    "current_cow_peak",
+    "current_cow_size",
+    "current_cow_size_age",
+    "rdb_last_cow_size",
+    "aof_last_cow_size",
+    "module_fork_in_progress",
+    "module_fork_last_cow_size",
+)
 
 
 class _DiskFailure(Guard):
@@ -71,16 +81,14 @@ class Persistence(ShutdownStep):
     def finish(self, options: set[str]) -> bool:
         if not self.is_loaded:
             return True
-        if not self.aof.shut_down() and "force" not in options:
+        if not self.aof.prepare_to_stop() and "force" not in options:
             return False
         self.snapshots.cancel()
         if "save" in options or (self._config.save and "nosave" not in options):
             self._engine.host.log.notice("Saving the final RDB snapshot before exiting.")
             if not self.snapshots.save():
-                # The node may go on, so the log must not end as if it had stopped.
-                self.aof.writer.settle()
                 return False
-            self.aof.writer.settle(final=True)
+        self.aof.writer.settle(final=True)
         return True
 
     def _on_ready(self, then: Callable[[], None]) -> None:
@@ -138,9 +146,8 @@ class Persistence(ShutdownStep):
             "aof_rewrites": rewrites.started,
             "aof_rewrites_consecutive_failures": rewrites.failures,
             "aof_last_write_status": "err" if self.aof.error else "ok",
-            "module_fork_in_progress": 0,
-            "module_fork_last_cow_size": 0,
         }
+        fields.update(dict.fromkeys(_UNMEASURED, 0))
         if self.aof.enabled:
             fields["aof_current_size"] = self.aof.size()
             fields["aof_base_size"] = self.aof.base_size

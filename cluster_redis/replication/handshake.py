@@ -11,7 +11,8 @@ from cluster_redis.text.numbers import format_int, to_int
 from servers.core.links import Link
 
 _LONGEST_LINE: Final = 4096
-_BEFORE_AUTH: Final = (b"-NOAUTH", b"-NOPERM", b"-ERR operation not permitted")
+# A master that wants a password first, or has renamed PING, is alive all the same.
+_SIGNS_OF_LIFE: Final = (b"-NOAUTH", b"-NOPERM", b"-ERR")
 
 
 class SyncFailed(Exception):
@@ -94,7 +95,7 @@ def _check_reply(command: bytes, line: bytes) -> None:
     if line.startswith(b"-"):
         if command == b"AUTH":
             raise SyncRefused(f"Unable to AUTH to MASTER: {to_text(line)}")
-        if command == b"PING" and not line.startswith(_BEFORE_AUTH):
+        if command == b"PING" and not line.startswith(_SIGNS_OF_LIFE):
             raise SyncFailed(f"Error reply to PING from master: {to_text(line)}")
 
 

@@ -16,6 +16,7 @@ class History:
         self._host = engine.host
         self._config = engine.config
         self._feed = engine.keyspace.propagation.replicas
+        self._view = engine.keyspace.view
         self.id = self._new_id()
         self.fork: Position | None = None  # Where this history left the one before it.
         self.backlog: Backlog | None = None
@@ -24,7 +25,8 @@ class History:
         return self._feed.position()
 
     def position(self) -> Position:
-        history_id = b"" if self.backlog is None else self.id
+        # In the middle of a master's commands, the offset does not count those already applied.
+        history_id = b"" if self.backlog is None or self._view.from_primary else self.id
         return Position(history_id, self._feed.position(), max(self._feed.selected_db, 0))
 
     def can_continue(self, history_id: bytes, offset: int) -> bool:

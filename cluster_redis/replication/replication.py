@@ -13,6 +13,7 @@ from cluster_redis.replication.follower import Follower
 from cluster_redis.replication.guards import MASTER_DOWN, READ_ONLY, MinReplicas
 from cluster_redis.replication.history import History
 from cluster_redis.replication.hooks import HookSlot, ReplicationHooks
+from cluster_redis.replication.local_expiry import LocalExpiry
 from cluster_redis.replication.replica import Replica
 from cluster_redis.replication.replicas import Replicas
 from cluster_redis.resp.reply import Error
@@ -37,6 +38,7 @@ class Replication(ShutdownStep):
             engine, persistence, self.history, self.serving, self._slot, self._arrange_guards
         )
         self.min_replicas = MinReplicas(config, engine.host.clock, self.serving)
+        self.local_expiry = LocalExpiry(engine)
         persistence.dataset.position = self.history.position
         engine.output.before_replies(self._end_turn)
         engine.cron.every(1000, self._tick)
@@ -219,5 +221,6 @@ class Replication(ShutdownStep):
         admission.set(
             STAGE_READ_ONLY, READ_ONLY if is_replica and config.replica_read_only else None
         )
+        self.local_expiry.arrange(is_replica, not config.replica_read_only)
         admission.set(STAGE_STALE, MASTER_DOWN if is_stale else None)
         admission.set(STAGE_MIN_REPLICAS, self.min_replicas if counts_replicas else None)

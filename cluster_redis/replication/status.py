@@ -115,6 +115,7 @@ class ReplicationStatus:
         return {
             "total_net_repl_input_bytes": self._follower.bytes_in(),
             "total_net_repl_output_bytes": serving.bytes_out(),
+            "slave_expires_tracked_keys": len(self._replication.local_expiry.tracked),
             "sync_full": serving.counts.full,
             "sync_partial_ok": serving.counts.partial,
             "sync_partial_err": serving.counts.partial_refused,
