@@ -1,0 +1,1 @@
+"""The stream type: entries, consumer groups and idempotent producers."""
