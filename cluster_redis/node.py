@@ -13,10 +13,10 @@ from cluster_redis.engine.table import data_commands
 from cluster_redis.engine.transactions import Transactions
 from cluster_redis.persistence.commands import StorageCommands
 from cluster_redis.persistence.dump_restore import DumpCommands
-from cluster_redis.persistence.libraries import Libraries
 from cluster_redis.persistence.persistence import Persistence
 from cluster_redis.replication.commands import ReplicationCommands
 from cluster_redis.replication.replication import Replication
+from cluster_redis.scripting.scripting import Scripting
 from servers.core.host import Fatal, Host
 
 
@@ -61,11 +61,12 @@ class Node:
 
     def _install_scripting(self) -> None:
         """Lua scripts and functions."""
+        self.scripting = Scripting(self.engine, lambda user, command, argv: True)
 
     def _install_storage(self) -> None:
         """Snapshots, the append-only file and replication."""
         engine = self.engine
-        self.persistence = Persistence(engine, Libraries())
+        self.persistence = Persistence(engine, self.scripting.libraries)
         self.replication = Replication(engine, self.persistence)
         engine.commands.add(DumpCommands(self.persistence.dataset).commands())
         StorageCommands(engine, self.persistence).install()

@@ -5,15 +5,19 @@ from typing import Final
 
 from librt.strings import BytesWriter
 
+from cluster_redis.persistence.array_codec import array_commands
 from cluster_redis.persistence.hash_codec import deadline_commands
 from cluster_redis.persistence.rdb_save import Contents, Sink
+from cluster_redis.persistence.stream_codec import stream_commands
 from cluster_redis.resp.encode import write_command
 from cluster_redis.text.numbers import format_double, format_int
+from cluster_redis.values.array import SparseArray
 from cluster_redis.values.base import NO_DEADLINE, Stored
 from cluster_redis.values.hashes import HashValue
 from cluster_redis.values.lists import ListValue
 from cluster_redis.values.sets import SetValue
 from cluster_redis.values.sorted_sets import SortedSetValue
+from cluster_redis.values.stream.stream import Stream
 from cluster_redis.values.strings import string_of
 
 _PIECE_BYTES: Final = 1 << 20
@@ -57,6 +61,10 @@ def _value_commands(key: bytes, value: Stored) -> Iterator[list[bytes]]:
         for member in value.members():
             pairs += [format_double(value.score_of(member)), member]
         yield from _in_batches(b"ZADD", key, pairs)
+    elif isinstance(value, Stream):
+        yield from stream_commands(key, value)
+    elif isinstance(value, SparseArray):
+        yield from array_commands(key, value)
     else:
         yield [b"SET", key, string_of(value)]
 

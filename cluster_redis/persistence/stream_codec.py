@@ -5,6 +5,7 @@ from typing import Final
 
 from cluster_redis.config.settings import Config
 from cluster_redis.persistence.rdb_format import (
+    TYPE_STREAM_1,
     TYPE_STREAM_2,
     TYPE_STREAM_3,
     TYPE_STREAM_4,
@@ -22,6 +23,7 @@ from cluster_redis.values.stream.ids import MAX_ID, format_id, make_id, ms_of, s
 from cluster_redis.values.stream.producers import MAX_DURATION_S, MAX_SIZE, Producers
 from cluster_redis.values.stream.stream import Stream, new_stream
 
+STREAM_TYPES: Final = (TYPE_STREAM_1, TYPE_STREAM_2, TYPE_STREAM_3, TYPE_STREAM_4, TYPE_STREAM_5)
 _ID_BYTES: Final = 16
 
 

@@ -5,10 +5,12 @@ import string
 from typing import Final
 
 from cluster_redis.config.settings import Config
+from cluster_redis.persistence.array_codec import read_array, write_array
 from cluster_redis.persistence.hash_codec import HASH_TYPES, hash_type, read_hash, write_hash
 from cluster_redis.persistence.listpack import decode_listpack
 from cluster_redis.persistence.packed import decode_intset, decode_ziplist
 from cluster_redis.persistence.rdb_format import (
+    TYPE_ARRAY,
     TYPE_LIST,
     TYPE_LIST_QUICKLIST,
     TYPE_LIST_QUICKLIST_2,
@@ -27,12 +29,20 @@ from cluster_redis.persistence.rdb_format import (
 )
 from cluster_redis.persistence.rdb_reader import RdbReader
 from cluster_redis.persistence.rdb_writer import RdbWriter
+from cluster_redis.persistence.stream_codec import (
+    STREAM_TYPES,
+    read_stream,
+    stream_type,
+    write_stream,
+)
 from cluster_redis.text.numbers import to_float
+from cluster_redis.values.array import SparseArray
 from cluster_redis.values.base import Stored, Value
 from cluster_redis.values.hashes import HashValue
 from cluster_redis.values.lists import ListValue, list_of
 from cluster_redis.values.sets import SetValue, set_of
 from cluster_redis.values.sorted_sets import SortedSetValue, sorted_set_of
+from cluster_redis.values.stream.stream import Stream
 from cluster_redis.values.strings import string_of
 
 _PLAIN_NODE: Final = 1
@@ -53,6 +63,10 @@ def type_of(value: Stored) -> int:
         return TYPE_SET
     if isinstance(value, SortedSetValue):
         return TYPE_ZSET
+    if isinstance(value, Stream):
+        return stream_type(value)
+    if isinstance(value, SparseArray):
+        return TYPE_ARRAY
     return TYPE_STRING
 
 
@@ -73,6 +87,10 @@ def write_value(writer: RdbWriter, value: Stored) -> None:
         for member in reversed(value.members()):
             writer.write_string(member)
             writer.write_double(value.score_of(member))
+    elif isinstance(value, Stream):
+        write_stream(writer, value)
+    elif isinstance(value, SparseArray):
+        write_array(writer, value)
     else:
         writer.write_string(string_of(value))
 
@@ -102,6 +120,10 @@ def _read_collection(reader: RdbReader, value_type: int, config: Config) -> Valu
         return _read_sorted_set(reader, value_type, config)
     if value_type in (TYPE_ZSET_ZIPLIST, TYPE_ZSET_LISTPACK):
         return _unpack_sorted_set(_read_items(reader, value_type), config)
+    if value_type in STREAM_TYPES:
+        return read_stream(reader, value_type, config)
+    if value_type == TYPE_ARRAY:
+        return read_array(reader, config)
     if value_type in (TYPE_MODULE, TYPE_MODULE_PRE_GA):
         raise module_refusal(reader.read_length())
     raise CorruptData(f"unknown value type {value_type}")

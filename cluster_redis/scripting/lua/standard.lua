@@ -1,0 +1,138 @@
+-- The part of Lua's own library that scripts get, made safe for them.
+
+local _, modules = ...
+local support, watchdog = modules.support, modules.watchdog
+local behind, fail = support.behind, support.fail
+local pairs, rawget, rawset, setmetatable = pairs, rawget, rawset, setmetatable
+local insert, type, unpack = table.insert, type, unpack
+
+local MAX_REPETITIONS, MAX_RESULTS = 5000, 8000
+
+local function copy(original, replacements)
+  local twin = {}
+  for name, value in pairs(original) do twin[name] = value end
+  for name, value in pairs(replacements or {}) do twin[name] = value end
+  return twin
+end
+
+-- The matcher recurses in C for each repetition in a pattern, with no limit of its own.
+local function check_pattern(pattern)
+  local _, repetitions = string.gsub(pattern, "[?*+-]", "")
+  if repetitions > MAX_REPETITIONS then fail("pattern too complex") end
+end
+
+local find, match, gmatch, gsub = string.find, string.match, string.gmatch, string.gsub
+local patterns = {}
+
+function patterns.find(text, pattern, start, plain)
+  if not plain and type(pattern) == "string" and #pattern > MAX_REPETITIONS then
+    check_pattern(pattern)
+  end
+  return find(text, pattern, start, plain)
+end
+
+function patterns.match(text, pattern, start)
+  if type(pattern) == "string" and #pattern > MAX_REPETITIONS then check_pattern(pattern) end
+  return match(text, pattern, start)
+end
+
+function patterns.gmatch(text, pattern)
+  if type(pattern) == "string" and #pattern > MAX_REPETITIONS then check_pattern(pattern) end
+  return gmatch(text, pattern)
+end
+patterns.gfind = patterns.gmatch
+
+function patterns.gsub(text, pattern, replacement, limit)
+  if type(pattern) == "string" and #pattern > MAX_REPETITIONS then check_pattern(pattern) end
+  return gsub(text, pattern, replacement, limit)
+end
+
+local function guarded_insert(target, ...)
+  if behind[target] then error(support.READ_ONLY, 0) end
+  return insert(target, ...)
+end
+
+local globals = {
+  _VERSION = _VERSION,
+  assert = assert,
+  collectgarbage = collectgarbage,
+  error = error,
+  gcinfo = gcinfo,
+  getmetatable = getmetatable,
+  ipairs = ipairs,
+  next = next,
+  pcall = watchdog.pcall,
+  rawequal = rawequal,
+  select = select,
+  tonumber = tonumber,
+  tostring = tostring,
+  type = type,
+  xpcall = watchdog.xpcall,
+  coroutine = support.read_only(
+    copy(coroutine, { create = watchdog.create, resume = watchdog.resume, wrap = watchdog.wrap })
+  ),
+  math = support.read_only(copy(math, modules.random)),
+  os = support.read_only({ clock = os.clock }),
+  string = support.read_only(copy(string, patterns)),
+  table = support.read_only(copy(table, { insert = guarded_insert })),
+}
+
+local string_metatable = getmetatable("")
+string_metatable.__index = behind[globals.string]
+string_metatable.__metatable = support.read_only({ __index = globals.string })
+
+function globals.pairs(source)
+  local contents = behind[source]
+  return pairs(contents and copy(contents) or source)
+end
+
+function globals.rawget(source, key)
+  return rawget(behind[source] or source, key)
+end
+
+function globals.rawset(target, key, value)
+  if behind[target] then error(support.READ_ONLY, 0) end
+  return rawset(target, key, value)
+end
+
+function globals.setmetatable(target, metatable)
+  if behind[target] then error(support.READ_ONLY, 0) end
+  return setmetatable(target, metatable)
+end
+
+-- The C function's own count of results can overflow.
+function globals.unpack(source, first, last)
+  if first ~= nil then
+    first = support.check_integer(first, 2, "unpack")
+    local to = last and support.check_integer(last, 3, "unpack") or #source
+    if not (to - first < MAX_RESULTS and first > -2 ^ 30 and to < 2 ^ 30) then
+      if first > to then return end
+      fail("too many results to unpack")
+    end
+  elseif last ~= nil then
+    return globals.unpack(source, 1, last)
+  end
+  return unpack(source, first, last)
+end
+
+function globals.loadstring(source, name)
+  source = support.check_string(source, 1, "loadstring")
+  local chunk, problem = modules.compiler(source, name or source, globals._G)
+  if chunk then return chunk end
+  return nil, problem
+end
+
+function globals.load(read_piece, name)
+  support.check_function(read_piece, 1, "load")
+  local pieces = {}
+  while true do
+    local succeeded, piece = watchdog.pcall(read_piece)
+    if not succeeded then return nil, piece end
+    if piece == nil or piece == "" then break end
+    if type(piece) ~= "string" then return nil, "reader function must return a string" end
+    pieces[#pieces + 1] = piece
+  end
+  return globals.loadstring(table.concat(pieces), name or "=(load)")
+end
+
+return globals
