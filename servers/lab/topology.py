@@ -1,16 +1,16 @@
 """What every topology has: a life cycle, network faults and a clock."""
 
-import json
 import os
 import shutil
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Generic, Self, TypeAlias, TypeVar
 
 from servers.core.faults import CUT
 from servers.lab.errors import LabError
+from servers.lab.layout import Layout, read_layout, write_layout
 from servers.lab.node import Node
 from servers.lab.site import Site
 from servers.lab.status import NodeStatus
@@ -56,7 +56,7 @@ class Topology(ABC, Generic[N]):
     ) -> None:
         self.nodes: list[N] = []
         self.config = dict(config or {})
-        self._shape = {"topology": type(self).__name__, **shape, "port": port}
+        self._shape: dict[str, object] = {"topology": type(self).__name__, **shape, "port": port}
         self._first_port = port
         self._kept_folder = None if folder is None else Path(folder).resolve()
         self._real = real
@@ -244,40 +244,30 @@ class Topology(ABC, Generic[N]):
         shutil.rmtree(node.folder)
         self._save_layout()
 
-    @property
-    def _layout_path(self) -> Path:
-        return self._site.folder / "layout.json"
-
     def _save_layout(self) -> None:
-        layout = {"shape": self._shape, "nodes": {node.name: node.ports for node in self.nodes}}
-        draft = self._layout_path.with_suffix(".tmp")
-        with draft.open("w") as file:
-            json.dump(layout, file, indent=2)
-            if self._kept_folder is not None:
-                file.flush()
-                os.fsync(file)
-        draft.replace(self._layout_path)
+        if self._kept_folder is not None:
+            ports = {node.name: node.ports for node in self.nodes}
+            write_layout(self._kept_folder, Layout(self._shape, ports))
 
     def _place_nodes(self) -> bool:
         """Make the nodes and claim their ports. True if they resume earlier data."""
-        resumed = self._layout_path.exists()
-        seats = self._saved_seats() if resumed else self._seats()
+        layout = read_layout(self._site.folder)
+        seats = self._seats() if layout is None else self._saved_seats(layout)
         reals = [self._real] * len(seats) if isinstance(self._real, bool) else self._real
         if len(reals) != len(seats):
             raise ValueError(f"real has {len(reals)} flags for {len(seats)} nodes")
         for seat, real in zip(seats, reals, strict=True):
             self._seat_node(seat, real)
-        return resumed
+        return layout is not None
 
-    def _saved_seats(self) -> list[Seat]:
-        layout: dict[str, Any] = json.loads(self._layout_path.read_text())
+    def _saved_seats(self, layout: Layout) -> list[Seat]:
         for name, asked in self._shape.items():
-            if layout["shape"].get(name) != asked:
+            if layout.shape.get(name) != asked:
                 raise LabError(
-                    f"{self._site.folder} holds data made with {name}={layout['shape'].get(name)},"
+                    f"{self._site.folder} holds data made with {name}={layout.shape.get(name)},"
                     f" not {asked}; ask for the same, use another folder, or delete this one"
                 )
-        return [(name, ports, 0) for name, ports in layout["nodes"].items()]
+        return [(name, ports, 0) for name, ports in layout.nodes.items()]
 
     def _boot(self, resumed: bool) -> None:
         self._configure()

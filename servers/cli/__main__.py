@@ -1,0 +1,3 @@
+from servers.cli.main import main
+
+main()
