@@ -73,7 +73,7 @@ def pfcount(call: Call, argv: list[bytes]) -> Reply:
         return 0
     count = hyperloglog.cached_count(sketch.data)
     if count < 0:
-        count = hyperloglog.estimate(hyperloglog.registers_of(sketch.data))
+        count = hyperloglog.estimate(sketch.data)
         hyperloglog.cache_count(sketch.data, count)
         call.changed(key, sketch, b"")
     return count
@@ -82,10 +82,10 @@ def pfcount(call: Call, argv: list[bytes]) -> Reply:
 def pfmerge(call: Call, argv: list[bytes]) -> Reply:
     key = argv[1]
     sources = _read_all(call, argv[1:])
-    registers = hyperloglog.union_of(sources)
+    union = hyperloglog.union_of(sources)
     dense = any(hyperloglog.is_dense(source) for source in sources)
     sketch = call.db.buffer_for_write(key) or _created(call, key)
-    hyperloglog.absorb(sketch.data, registers, dense, call.config.hll_sparse_max_bytes)
+    hyperloglog.absorb(sketch.data, union, dense, call.config.hll_sparse_max_bytes)
     call.changed(key, sketch, b"pfadd")
     return OK
 
@@ -109,7 +109,7 @@ def pfdebug(call: Call, argv: list[bytes]) -> Reply:
         raise CommandError("ERR The specified key does not exist")
     if action == b"getreg":
         _make_dense(call, key, sketch)
-        return list(hyperloglog.registers_of(sketch.data))
+        return hyperloglog.registers_of(sketch.data)
     if action == b"todense":
         return 1 if _make_dense(call, key, sketch) else 0
     if action == b"encoding":
@@ -132,10 +132,9 @@ def pfselftest(call: Call, argv: list[bytes]) -> Reply:
             added += 1
             for sketch in (sparse, dense):
                 hyperloglog.add(sketch, b"%b%d" % (prefix, added), call.config.hll_sparse_max_bytes)
-        registers = hyperloglog.registers_of(dense)
-        if registers != hyperloglog.registers_of(sparse):
+        if hyperloglog.registers_of(dense) != hyperloglog.registers_of(sparse):
             raise CommandError("ERR TESTFAILED dense/sparse disagree")
-        error = abs(hyperloglog.estimate(registers) - size)
+        error = abs(hyperloglog.estimate(dense) - size)
         if error > ceil(_SELF_TEST_TOLERANCE * size):
             raise CommandError(f"ERR TESTFAILED Too big error. card:{size} abserr:{error}")
     return OK

@@ -1,9 +1,6 @@
 """A string read as bits. Bit 0 is the most significant bit of the first byte."""
 
-from typing import Final
-
-# Long strings are worked on piecewise, so that no step copies much or leaves the cache.
-_PIECE: Final = 1 << 16
+from bitarray import bitarray
 
 
 def read_bit(data: bytes | bytearray, offset: int) -> int:
@@ -36,69 +33,54 @@ def write_field(data: bytearray, offset: int, width: int, number: int) -> None:
 
 def count_ones(data: bytes | bytearray, start: int, stop: int) -> int:
     """How many of the bits `start` to `stop - 1` are set."""
-    total = 0
-    while start < stop:
-        width = min(stop - start, _PIECE * 8 - (start & 7))
-        if (start | width) & 7 == 0:
-            total += int.from_bytes(data[start >> 3 : (start + width) >> 3]).bit_count()
-        else:
-            total += read_field(data, start, width).bit_count()
-        start += width
-    return total
+    return _view(data).count(1, start, stop)
 
 
 def find_bit(data: bytes | bytearray, bit: int, start: int, stop: int) -> int:
     """The first offset from `start` to `stop - 1` that holds `bit`, or -1."""
-    other = b"\x00" if bit else b"\xff"
-    piece = 8
-    while start < stop:
-        width = min(stop - start, piece * 8 - (start & 7))
-        first = start >> 3
-        if not data.startswith(other * (((start + width + 7) >> 3) - first), first):
-            ones = read_field(data, start, width)
-            matches = ones if bit else ones ^ ((1 << width) - 1)
-            if matches != 0:
-                return start + width - matches.bit_length()
-        start += width
-        piece = min(piece * 2, _PIECE)
-    return -1
+    return _view(data).find(bit, start, stop)
 
 
-def combine(operation: bytes, sources: list[bytes | bytearray]) -> bytes:
+def combine(operation: bytes, sources: list[bytes | bytearray]) -> bytearray:
     """Apply a BITOP operation, named in lower case. Short sources are padded with zeros."""
     size = max([len(source) for source in sources])
-    pieces: list[bytes] = []
-    for start in range(0, size, _PIECE):
-        length = min(_PIECE, size - start)
-        numbers = [int.from_bytes(source[start : start + length], "little") for source in sources]
-        pieces.append(_combine_numbers(operation, numbers, length * 8).to_bytes(length, "little"))
-    return b"".join(pieces)
-
-
-def _combine_numbers(operation: bytes, numbers: list[int], width: int) -> int:
-    first = numbers[0]
+    result = bytearray(_padded(sources[0], size))
+    first = _view(result)
     if operation == b"not":
-        return first ^ ((1 << width) - 1)
-    if operation == b"and":
-        for number in numbers[1:]:
-            first &= number
-        return first
-    if operation == b"xor":
-        for number in numbers[1:]:
-            first ^= number
-        return first
-    if operation == b"one":
-        repeated = 0
-        for number in numbers[1:]:
-            repeated |= first & number
-            first |= number
-        return first ^ repeated
-    others = 0
-    for number in numbers[1:]:
-        others |= number
-    if operation == b"or":
-        return first | others
-    shared = first & others
-    if operation == b"andor":
-        return shared
-    return (first if operation == b"diff" else others) ^ shared
+        first.invert()
+    elif operation in (b"and", b"or", b"xor"):
+        _fold(operation, first, sources[1:], size)
+    elif operation == b"one":
+        repeated = bitarray(size * 8)
+        for source in sources[1:]:
+            other = _view(_padded(source, size))
+            repeated |= first & other
+            first |= other
+        first ^= repeated
+    else:
+        others = bitarray(size * 8)
+        _fold(b"or", others, sources[1:], size)
+        if operation == b"diff1":
+            first.invert()
+        first &= ~others if operation == b"diff" else others
+    return result
+
+
+def _fold(operation: bytes, total: bitarray, sources: list[bytes | bytearray], size: int) -> None:
+    for source in sources:
+        other = _view(_padded(source, size))
+        if operation == b"and":
+            total &= other
+        elif operation == b"or":
+            total |= other
+        else:
+            total ^= other
+
+
+def _padded(data: bytes | bytearray, size: int) -> bytes | bytearray:
+    return data if len(data) == size else data.ljust(size, b"\0")
+
+
+def _view(data: bytes | bytearray) -> bitarray:
+    """It shares the string's memory, which cannot be resized while the view lives."""
+    return bitarray(buffer=data)

@@ -6,12 +6,15 @@ is part of the format: clients compare coordinates to the last digit.
 """
 
 from math import asin, cos, inf, pi, sin, sqrt
-from typing import Final
+from typing import Final, final
+
+from mypy_extensions import i64
 
 MAX_LONGITUDE: Final = 180.0
 MAX_LATITUDE: Final = 85.05112878
 
 _FINEST: Final = 26
+_SCORE_LIMIT: Final = 9223372036854775808.0  # 2 ** 63
 _EARTH_RADIUS_M: Final = 6372797.560856
 _HALF_EQUATOR_M: Final = 20037726.37
 _RADIANS_PER_DEGREE: Final = pi / 180.0
@@ -20,7 +23,7 @@ _ALPHABET: Final = b"0123456789bcdefghjkmnpqrstuvwxyz"
 _NEIGHBOURS: Final = ((0, 0), (0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
 
-def _spread(number: int) -> int:
+def _spread(number: i64) -> i64:
     """Move bit n to bit 2n."""
     number = (number | number << 16) & 0x0000FFFF0000FFFF
     number = (number | number << 8) & 0x00FF00FF00FF00FF
@@ -29,9 +32,9 @@ def _spread(number: int) -> int:
     return (number | number << 1) & 0x1555555555555555
 
 
-def _gather(bits: int) -> int:
+def _gather(bits: i64) -> i64:
     """Move bit 2n to bit n."""
-    bits &= 0x1555555555555555
+    bits &= 0x5555555555555555
     bits = (bits | bits >> 1) & 0x3333333333333333
     bits = (bits | bits >> 2) & 0x0F0F0F0F0F0F0F0F
     bits = (bits | bits >> 4) & 0x00FF00FF00FF00FF
@@ -54,7 +57,7 @@ def _centre(cell: int, limit: float) -> float:
 
 
 def _interleave(column: int, row: int) -> int:
-    return _spread(column) << 1 | _spread(row)
+    return int(_spread(column) << 1 | _spread(row))
 
 
 def encode(longitude: float, latitude: float) -> int:
@@ -64,7 +67,7 @@ def encode(longitude: float, latitude: float) -> int:
 
 def decode(score: float) -> tuple[float, float]:
     """The longitude and latitude of a score's cell. ZADD can store any score, so all decode."""
-    bits = int(score) if -(2.0**63) <= score < 2.0**64 else 0
+    bits: i64 = int(score) if -_SCORE_LIMIT <= score < _SCORE_LIMIT else 0
     return _centre(_gather(bits >> 1), MAX_LONGITUDE), _centre(_gather(bits), MAX_LATITUDE)
 
 
@@ -94,6 +97,7 @@ def distance_m(
     return 2.0 * _EARTH_RADIUS_M * asin(sqrt(min(haversine, 1.0)))
 
 
+@final
 class Area:
     """A circle or a box around a point. A circle's half width and half height are its radius."""
 
@@ -172,6 +176,7 @@ class Area:
         return max(1, min(level, _FINEST))
 
 
+@final
 class _Axis:
     """The column, or the row, of a point at one level of the grid. The grid wraps around."""
 

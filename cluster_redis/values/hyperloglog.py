@@ -8,12 +8,12 @@ six bits a register, least significant first. The sparse form is a series of run
     1vvvvvnn            n + 1 registers of value v + 1
 """
 
-from binascii import a2b_base64, b2a_base64
 from math import inf, sqrt
 from typing import Final
 
-from librt.strings import read_u64_le
-from mypy_extensions import i64, u64
+from librt.strings import BytesWriter, read_u64_le, write_u16_le, write_u32_le
+from librt.vecs import vec
+from mypy_extensions import i64, u16, u32, u64
 
 from cluster_redis.resp.errors import CommandError
 
@@ -26,16 +26,16 @@ _SPARSE: Final = 1
 _HEADER: Final = 16
 _STALE: Final = 0x80  # In the header's last byte: the cached count is out of date.
 _DENSE_SIZE: Final = _HEADER + REGISTERS * 6 // 8
+_EMPTY: Final = (_MAGIC + b"\x01").ljust(_HEADER, b"\0") + b"\x7f\xff"
 _MAX_RANK: Final = 51
 _MAX_SPARSE_RANK: Final = 32
 _MAX_VALUE_RUN: Final = 4
 _MAX_SHORT_ZEROS: Final = 64
 _ALPHA: Final = 0.721347520444481703680
 
-# Base64 also cuts bytes into groups of six bits, so read backwards it is the dense form's codec.
-_BASE64: Final = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
-_FROM_BASE64: Final = bytes.maketrans(_BASE64, bytes(range(64)))
-_TO_BASE64: Final = bytes.maketrans(bytes(range(64)), _BASE64)
+# Eight dense registers fill six bytes. Every other one of them, and the spare bit above each:
+_LANES: Final[u64] = 0x03F03F03F03F
+_GUARDS: Final[u64] = 0x040040040040
 
 # Compiled `u64` wraps by itself; the mask does the same for the interpreter.
 _MASK: Final[u64] = 0xFFFFFFFFFFFFFFFF
@@ -49,11 +49,11 @@ def _corrupt() -> CommandError:
 
 
 def empty_sketch() -> bytearray:
-    return bytearray(_MAGIC + bytes([_SPARSE]) + bytes(11) + _run(0, REGISTERS))
+    return bytearray(_EMPTY)
 
 
 def is_sketch(data: bytes | bytearray) -> bool:
-    if len(data) < _HEADER or not data.startswith(_MAGIC):
+    if len(data) < _HEADER or data[:_FORM_AT] != _MAGIC:
         return False
     return data[_FORM_AT] == _SPARSE or (data[_FORM_AT] == _DENSE and len(data) == _DENSE_SIZE)
 
@@ -87,54 +87,46 @@ def add(sketch: bytearray, element: bytes, max_sparse_bytes: int) -> bool:
     return _raise_register(sketch, index, rank, max_sparse_bytes)
 
 
-def registers_of(sketch: bytearray) -> bytes:
-    """One byte a register."""
-    if is_dense(sketch):
-        return b2a_base64(sketch[: _HEADER - 1 : -1], newline=False).translate(_FROM_BASE64)[::-1]
-    registers = bytearray(REGISTERS)
-    index: i64 = 0
-    position: i64 = _HEADER
-    while position < len(sketch):
-        value = _run_value(sketch, position)
-        stop = index + _run_length(sketch, position)
-        if stop > REGISTERS:
-            raise _corrupt()
-        while value > 0 and index < stop:
-            registers[index] = value
-            index += 1
-        index = stop
-        position += _run_size(sketch, position)
-    if index != REGISTERS:
-        raise _corrupt()
-    return bytes(registers)
+def registers_of(sketch: bytearray) -> list[int]:
+    data = bytes(union_of([sketch]))
+    return [
+        int(_group_at(data, position) >> u64(shift) & 63)
+        for position in range(_HEADER, _DENSE_SIZE, 6)
+        for shift in range(0, 48, 6)
+    ]
 
 
-def union_of(sketches: list[bytearray]) -> bytes:
-    """The highest value of each register."""
-    # The registers are compared all at once as lanes of one integer, whose top bits are spare.
-    spare = int.from_bytes(b"\x80" * REGISTERS)
-    highest = 0
+def union_of(sketches: list[bytearray]) -> bytearray:
+    """A dense sketch with the highest value of each register."""
+    dense = [sketch for sketch in sketches if is_dense(sketch)]
+    union = bytearray(dense[0]) if dense else bytearray(_MAGIC.ljust(_DENSE_SIZE, b"\0"))
+    for sketch in dense[1:]:
+        union = bytearray(_higher_registers(bytes(union), bytes(sketch)))
     for sketch in sketches:
-        other = int.from_bytes(registers_of(sketch))
-        no_borrow = ((highest | spare) - other) & spare
-        keep = no_borrow - (no_borrow >> 7)
-        highest = other ^ ((highest ^ other) & keep)
-    return highest.to_bytes(REGISTERS)
+        if not is_dense(sketch):
+            _raise_to_runs(union, sketch)
+    return union
 
 
-def absorb(sketch: bytearray, registers: bytes, dense: bool, max_sparse_bytes: int) -> None:
-    """Raise the sketch to `registers`, which are nowhere lower than its own."""
+def absorb(sketch: bytearray, union: bytearray, dense: bool, max_sparse_bytes: int) -> None:
+    """Raise the sketch to a union that includes it."""
     if dense:
-        _pack_dense(sketch, registers)
+        _take_registers(sketch, union)
     else:
-        for index in range(REGISTERS):
-            if registers[index] > 0:
-                _raise_register(sketch, index, registers[index], max_sparse_bytes)
+        data = bytes(union)
+        for first in range(i64(0), REGISTERS, 8):
+            group = _group_at(data, _HEADER + (first >> 3) * 6)
+            index = first
+            while group != 0:
+                if group & 63 != 0:
+                    _raise_register(sketch, index, i64(group & 63), max_sparse_bytes)
+                group >>= 6
+                index += 1
     mark_stale(sketch)
 
 
 def make_dense(sketch: bytearray) -> None:
-    _pack_dense(sketch, registers_of(sketch))
+    _take_registers(sketch, union_of([sketch]))
 
 
 def describe_runs(sketch: bytearray) -> bytes:
@@ -153,22 +145,36 @@ def describe_runs(sketch: bytearray) -> bytes:
     return b" ".join(words)
 
 
-def estimate(registers: bytes) -> int:
+def estimate(sketch: bytearray) -> int:
     """Otmar Ertl's estimator, from "New cardinality estimation algorithms for HyperLogLog"."""
-    histogram = [0] * 64
-    counted = 0
-    value = 0
-    while counted < REGISTERS:
-        histogram[value] = registers.count(value)
-        counted += histogram[value]
-        value += 1
+    histogram = _histogram(sketch)
     size = float(REGISTERS)
-    total = size * _tau((size - histogram[_MAX_RANK]) / size)
+    total = size * _tau((size - int(histogram[_MAX_RANK])) / size)
     for rank in range(_MAX_RANK - 1, 0, -1):
-        total = (total + histogram[rank]) * 0.5
-    total += size * _sigma(histogram[0] / size)
+        total = (total + int(histogram[rank])) * 0.5
+    total += size * _sigma(int(histogram[0]) / size)
     limit = 2**63 - 1  # Only a forged sketch gets here.
     return limit if total == 0.0 else min(int(_ALPHA * size * size / total + 0.5), limit)
+
+
+def _histogram(sketch: bytearray) -> vec[i64]:
+    """How many registers hold each value."""
+    histogram = vec[i64]([0] * 64)
+    position: i64 = _HEADER
+    if is_dense(sketch):
+        data = bytes(sketch)
+        while position < _DENSE_SIZE:
+            group = _group_at(data, position)
+            for _ in range(i64(8)):
+                histogram[i64(group & 63)] += 1
+                group >>= 6
+            position += 6
+        return histogram
+    _check_runs(sketch)
+    while position < len(sketch):
+        histogram[_run_value(sketch, position)] += _run_length(sketch, position)
+        position += _run_size(sketch, position)
+    return histogram
 
 
 def _sigma(x: float) -> float:
@@ -218,9 +224,56 @@ def _murmur64a(data: bytes) -> u64:
     return state ^ state >> 47
 
 
-def _pack_dense(sketch: bytearray, registers: bytes) -> None:
+def _group_at(dense: bytes, position: i64) -> u64:
+    """Six bytes. The header makes room for a read that ends with them."""
+    return read_u64_le(dense, position - 2) >> 16
+
+
+def _higher_lanes(first: u64, second: u64) -> u64:
+    first &= _LANES
+    second &= _LANES
+    no_borrow = ((first | _GUARDS) - second) & _GUARDS
+    return second ^ ((first ^ second) & (no_borrow - (no_borrow >> 6)))
+
+
+def _higher_registers(first: bytes, second: bytes) -> bytes:
+    out = BytesWriter()
+    out.write(first[:_HEADER])
+    for position in range(i64(_HEADER), _DENSE_SIZE, 6):
+        ours, theirs = _group_at(first, position), _group_at(second, position)
+        group = _higher_lanes(ours, theirs) | _higher_lanes(ours >> 6, theirs >> 6) << 6
+        write_u32_le(out, u32(group & 0xFFFFFFFF))
+        write_u16_le(out, u16(group >> 32))
+    return out.getvalue()
+
+
+def _take_registers(sketch: bytearray, dense: bytearray) -> None:
     sketch[_FORM_AT] = _DENSE
-    sketch[_HEADER:] = a2b_base64(registers[::-1].translate(_TO_BASE64))[::-1]
+    sketch[_HEADER:] = dense[_HEADER:]
+
+
+def _check_runs(sparse: bytearray) -> None:
+    covered: i64 = 0
+    position: i64 = _HEADER
+    while position < len(sparse) and covered <= REGISTERS:
+        covered += _run_length(sparse, position)
+        position += _run_size(sparse, position)
+    if covered != REGISTERS:
+        raise _corrupt()
+
+
+def _raise_to_runs(dense: bytearray, sparse: bytearray) -> None:
+    _check_runs(sparse)
+    index: i64 = 0
+    position: i64 = _HEADER
+    while position < len(sparse):
+        value = _run_value(sparse, position)
+        stop = index + _run_length(sparse, position)
+        while value > 0 and index < stop:
+            _raise_dense(dense, index, value)
+            index += 1
+        index = stop
+        position += _run_size(sparse, position)
 
 
 def _raise_register(sketch: bytearray, index: i64, rank: i64, max_sparse_bytes: int) -> bool:
@@ -264,11 +317,14 @@ def _raise_sparse(sketch: bytearray, index: i64, rank: i64, max_sparse_bytes: in
     if value >= rank:
         return False
     if rank <= _MAX_SPARSE_RANK:
-        runs = _run(value, before) + _run(rank, 1) + _run(value, length - before - 1)
+        runs = BytesWriter()
+        _write_run(runs, value, before)
+        _write_run(runs, rank, 1)
+        _write_run(runs, value, length - before - 1)
         size = _run_size(sketch, position)
         growth = len(runs) - size
         if growth <= 0 or int(end + growth) <= max_sparse_bytes:
-            sketch[position : position + size] = runs
+            sketch[position : position + size] = runs.getvalue()
             _join_runs(sketch, previous)
             return True
     make_dense(sketch)
@@ -284,19 +340,26 @@ def _join_runs(sketch: bytearray, position: i64) -> None:
         if value > 0 and value == _run_value(sketch, position + 1):
             length = _run_length(sketch, position) + _run_length(sketch, position + 1)
             if length <= _MAX_VALUE_RUN:
-                sketch[position : position + 2] = _run(value, length)
+                sketch[position] = _value_code(value, length)
+                del sketch[position + 1]
                 continue
         position += _run_size(sketch, position)
 
 
-def _run(value: i64, length: i64) -> bytes:
+def _value_code(value: i64, length: i64) -> i64:
+    return 0x80 | (value - 1) << 2 | (length - 1)
+
+
+def _write_run(out: BytesWriter, value: i64, length: i64) -> None:
     if length == 0:
-        return b""
+        return
     if value > 0:
-        return bytes([0x80 | (value - 1) << 2 | (length - 1)])
-    if length <= _MAX_SHORT_ZEROS:
-        return bytes([length - 1])
-    return bytes([0x40 | (length - 1) >> 8, (length - 1) & 0xFF])
+        out.append(_value_code(value, length))
+    elif length <= _MAX_SHORT_ZEROS:
+        out.append(length - 1)
+    else:
+        out.append(0x40 | (length - 1) >> 8)
+        out.append((length - 1) & 0xFF)
 
 
 def _run_value(sketch: bytearray, position: i64) -> i64:

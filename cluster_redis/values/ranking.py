@@ -1,26 +1,42 @@
 """(score, member) pairs in order, addressed by rank: the index of a sorted set."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
+from math import inf, nextafter
 from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
 
 MAX_BLOCK: Final = 512
 
 
 @final
 class _Block:
-    """A run of neighbouring pairs, as two lists so that `bisect` compares plain floats."""
+    """A run of neighbouring pairs."""
 
     def __init__(self, scores: list[float], members: list[bytes]) -> None:
         self.scores = scores
         self.members = members
 
-    def position(self, score: float, member: bytes) -> int:
+    def is_below(self, position: i64, score: float, member: bytes) -> bool:
+        own = self.scores[position]
+        return own < score or (own == score and self.members[position] < member)
+
+    def position(self, score: float, member: bytes) -> i64:
         """Where the pair is, or where it belongs."""
-        scores = self.scores
-        low = bisect_left(scores, score)
-        if low == len(scores) or scores[low] != score or self.members[low] == member:
-            return low
-        return bisect_left(self.members, member, low, bisect_right(scores, score, low))
+        low: i64 = 0
+        high: i64 = len(self.scores)
+        while low < high:
+            middle = (low + high) >> 1
+            if self.is_below(middle, score, member):
+                low = middle + 1
+            else:
+                high = middle
+        return low
+
+
+def _last_member(block: _Block) -> bytes:
+    return block.members[-1]
 
 
 @final
@@ -38,7 +54,7 @@ class Ranking:
             _Block(scores[start : start + step], members[start : start + step])
             for start in range(0, len(scores), step)
         ]
-        self._tree: list[int] | None = None
+        self._tree: vec[i64] | None = None
         self._size = len(scores)
 
     def copy(self) -> "Ranking":
@@ -78,44 +94,24 @@ class Ranking:
         return self._remove_at(len(self._blocks) - 1, len(self._blocks[-1].members) - 1)
 
     def rank(self, score: float, member: bytes) -> int:
-        """How many pairs come before this one, which must be present."""
+        """How many pairs come before this one."""
+        if self._size == 0:
+            return 0
         index = self._block_for(score, member)
         return self._pairs_before(index) + self._blocks[index].position(score, member)
 
     def count_scores_below(self, score: float, or_equal: bool) -> int:
-        blocks = self._blocks
-        low = 0
-        high = len(blocks)
-        while low < high:
-            middle = (low + high) >> 1
-            last = blocks[middle].scores[-1]
-            if last < score or (or_equal and last == score):
-                low = middle + 1
-            else:
-                high = middle
-        if low == len(blocks):
-            return self._size
-        scores = blocks[low].scores
-        inside = bisect_right(scores, score) if or_equal else bisect_left(scores, score)
-        return self._pairs_before(low) + inside
+        if or_equal:
+            return self._size if score == inf else self.rank(nextafter(score, inf), b"")
+        return self.rank(score, b"")
 
     def count_members_below(self, member: bytes, or_equal: bool) -> int:
-        """Meaningful when all scores are equal, as the BYLEX commands require."""
-        blocks = self._blocks
-        low = 0
-        high = len(blocks)
-        while low < high:
-            middle = (low + high) >> 1
-            last = blocks[middle].members[-1]
-            if last < member or (or_equal and last == member):
-                low = middle + 1
-            else:
-                high = middle
-        if low == len(blocks):
-            return self._size
-        members = blocks[low].members
-        inside = bisect_right(members, member) if or_equal else bisect_left(members, member)
-        return self._pairs_before(low) + inside
+        """Meaningful when the members are in order too, as the BYLEX commands require."""
+        if self._size == 0:
+            return 0
+        bound = member + b"\0" if or_equal else member
+        index = bisect_left(self._blocks, bound, 0, len(self._blocks) - 1, key=_last_member)
+        return self._pairs_before(index) + bisect_left(self._blocks[index].members, bound)
 
     def score_at(self, rank: int) -> float:
         index, position = self._locate(rank)
@@ -158,7 +154,7 @@ class Ranking:
             del self._blocks[whole_start:whole_stop]
             self._tree = None
 
-    def _remove_at(self, index: int, position: int) -> bytes:
+    def _remove_at(self, index: i64, position: i64) -> bytes:
         self._size -= 1
         block = self._blocks[index]
         block.scores.pop(position)
@@ -168,22 +164,20 @@ class Ranking:
         self._resized(index, -1)
         return block.members.pop(position)
 
-    def _block_for(self, score: float, member: bytes) -> int:
+    def _block_for(self, score: float, member: bytes) -> i64:
         """The first block that does not end before the pair, or else the last block."""
         blocks = self._blocks
-        low = 0
-        high = len(blocks) - 1
+        low: i64 = 0
+        high: i64 = len(blocks) - 1
         while low < high:
             middle = (low + high) >> 1
-            block = blocks[middle]
-            last = block.scores[-1]
-            if last < score or (last == score and block.members[-1] < member):
+            if blocks[middle].is_below(-1, score, member):
                 low = middle + 1
             else:
                 high = middle
         return low
 
-    def _locate(self, rank: int) -> tuple[int, int]:
+    def _locate(self, rank: i64) -> tuple[i64, i64]:
         """The block that holds a rank, and the position inside it."""
         blocks = self._blocks
         # Queues and leaderboards work at the ends, and so never pay for the tree.
@@ -193,8 +187,8 @@ class Ranking:
         if rank >= before_last:
             return len(blocks) - 1, rank - before_last
         tree = self._sizes()
-        index = 0
-        step = 1 << (len(blocks).bit_length() - 1)
+        index: i64 = 0
+        step: i64 = 1 << (len(blocks).bit_length() - 1)
         while step > 0:
             node = index + step
             if node < len(tree) and tree[node] <= rank:
@@ -203,28 +197,28 @@ class Ranking:
             step >>= 1
         return index, rank
 
-    def _pairs_before(self, index: int) -> int:
+    def _pairs_before(self, index: i64) -> i64:
         if index == 0:
             return 0
         tree = self._sizes()
-        total = 0
+        total: i64 = 0
         while index > 0:
             total += tree[index]
             index &= index - 1
         return total
 
-    def _sizes(self) -> list[int]:
+    def _sizes(self) -> vec[i64]:
         tree = self._tree
         if tree is None:
-            tree = [0] + [len(block.members) for block in self._blocks]
-            for node in range(1, len(tree)):
+            tree = vec[i64]([0] + [len(block.members) for block in self._blocks])
+            for node in range(i64(1), len(tree)):
                 parent = node + (node & -node)
                 if parent < len(tree):
                     tree[parent] += tree[node]
             self._tree = tree
         return tree
 
-    def _resized(self, index: int, change: int) -> None:
+    def _resized(self, index: i64, change: i64) -> None:
         tree = self._tree
         if tree is not None:
             node = index + 1

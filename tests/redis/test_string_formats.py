@@ -34,7 +34,7 @@ def test_bit_ranges_agree_with_a_string_of_digits(seed):
             assert bits.find_bit(data, bit, start, stop) == digits.find(str(bit), start, stop)
 
 
-def test_long_bitmaps_are_handled_across_their_pieces():
+def test_short_operands_are_padded_with_zeros():
     data = bytearray(300_000)
     bits.flip_bit(data, 2_000_003)
     assert bits.find_bit(data, 1, 5, len(data) * 8) == 2_000_003
@@ -51,10 +51,16 @@ def test_sparse_and_dense_sketches_agree_and_are_accurate(seed):
         element = b"%d-%d" % (seed, count)
         assert hyperloglog.add(sparse, element, 600) == hyperloglog.add(dense, element, 600)
         if count % 100 == 0:
-            registers = hyperloglog.registers_of(sparse)
-            assert registers == hyperloglog.registers_of(dense)
-            assert hyperloglog.estimate(registers) == pytest.approx(count, rel=0.04)
+            assert hyperloglog.registers_of(sparse) == hyperloglog.registers_of(dense)
+            assert hyperloglog.estimate(sparse) == pytest.approx(count, rel=0.04)
     assert hyperloglog.is_dense(sparse)
+
+
+def test_a_union_has_the_highest_of_each_register():
+    rng = random.Random(0)
+    sketches = [bytearray(b"HYLL" + bytes(12) + rng.randbytes(12288)) for _ in range(3)]
+    highest = list(map(max, *map(hyperloglog.registers_of, sketches)))
+    assert hyperloglog.registers_of(hyperloglog.union_of(sketches)) == highest
 
 
 @pytest.mark.parametrize("runs", [b"", b"\x7f\xfe", b"\x7f\xff\x80", b"\x7f\xff" * 9, b"\x40"])

@@ -119,7 +119,7 @@ def bitop(call: Call, argv: list[bytes]) -> Reply:
         )
     result = bits.combine(operation, [read_bitmap(call, key) for key in argv[3:]])
     if result:
-        bitmap = StringBuffer(bytearray(result))
+        bitmap = StringBuffer(result)
         call.db.put(target, bitmap)
         call.changed(target, bitmap, b"set")
     else:
