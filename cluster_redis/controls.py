@@ -1,17 +1,13 @@
-"""What a launcher may ask of a node over its private channel: to fail, stall or start afresh."""
+"""What a launcher may ask of a node over its private channel: to fail or stall commands."""
 
 from functools import partial
-from typing import Final
 
 from cluster_redis.engine.admission import POSTPONE, STAGE_FAULT, Guard
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import CLIENT_REPLICA, Client
 from cluster_redis.engine.command import Command
 from cluster_redis.engine.parts import Engine
-from cluster_redis.resp.reply import Error, to_bytes, to_text
-
-_REPLICATED_RESETS: Final = ([b"FLUSHALL"], [b"FUNCTION", b"FLUSH"])
-_LOCAL_RESETS: Final = ([b"SCRIPT", b"FLUSH"], [b"SLOWLOG", b"RESET"], [b"LATENCY", b"RESET"])
+from cluster_redis.resp.reply import Error, to_bytes
 
 
 class Controls(Guard):
@@ -25,7 +21,6 @@ class Controls(Guard):
         engine.host.offer("fail_command", self._fail_command)
         engine.host.offer("stall_command", self._stall_command)
         engine.host.offer("clear_command_faults", self._clear)
-        engine.host.offer("reset", self._reset)
 
     def _commands_named(self, name: str) -> list[Command]:
         command = self._engine.commands.find_by_full_name(b"|".join(to_bytes(name).split()))
@@ -77,24 +72,3 @@ class Controls(Guard):
         if client.postponed_argv is argv:
             self._stalled[client] = (argv, True)
             self._engine.blocking.retry_postponed()
-
-    def _reset(self, arguments: list[str]) -> None:
-        """A replica keeps its data, which its master's reset flushes."""
-        engine = self._engine
-        if engine.keyspace.view.depth or engine.keyspace.propagation.suspended:
-            raise ValueError("the node is running a script or loading its data")
-        self._clear([])
-        engine.pauses.lift("client")
-        call = engine.clients.internal(0)
-        requests = (
-            _LOCAL_RESETS if engine.keyspace.view.is_replica else _LOCAL_RESETS + _REPLICATED_RESETS
-        )
-        for argv in requests:
-            command = engine.commands.find(argv, original_names=True)
-            if command is not None:
-                engine.executor.read_clock()
-                reply = engine.executor.run(call, command, argv)
-                engine.executor.end_step()
-                if isinstance(reply, Error):
-                    raise ValueError(to_text(reply.message))
-        engine.reports.reset_stats()

@@ -97,11 +97,20 @@ def _increx_options(argv: list[bytes]) -> dict[bytes, bytes]:
             raise syntax_error()
         groups.add(_GROUPS[option])
         options[option] = argv[at - 1]
-    if b"enx" in options and b"persist" in options:
-        raise syntax_error()
-    if b"enx" in options and b"expiry" not in groups:
-        raise CommandError("ERR ENX flag requires an expiration")
+        if b"enx" in options and b"persist" in options:
+            raise syntax_error()
+        if option == b"byint":
+            _integer(options, option, "Increment", 1)
+        elif option == b"byfloat":
+            _float_increment(options)
     return options
+
+
+def _float_increment(options: dict[bytes, bytes]) -> LongDouble:
+    increment = parse_long_double(options[b"byfloat"], "ERR Increment is not a valid float")
+    if not increment.finite:
+        raise CommandError("ERR BYFLOAT increment cannot be Infinity")
+    return increment
 
 
 def _integer(options: dict[bytes, bytes], option: bytes, name: str, default: int) -> int:
@@ -118,18 +127,38 @@ def _float(
     return parse_long_double(options[option], f"ERR {name} is not a valid float")
 
 
-def _bounded_integer(
-    call: Call, key: bytes, options: dict[bytes, bytes]
-) -> tuple[bytes | None, Reply]:
-    """What to store, if anything, and the reply."""
-    increment = _integer(options, b"byint", "Increment", 1)
+def _integer_bounds(options: dict[bytes, bytes]) -> tuple[int, int]:
     low = _integer(options, b"lbound", "LBOUND", INT64_MIN)
     high = _integer(options, b"ubound", "UBOUND", INT64_MAX)
     if low > high:
         raise CommandError(_CROSSED_BOUNDS)
-    before = parse_int(_stored_number(call, key))
-    after = min(max(before + increment, low), high)
-    if after != before + increment and b"saturate" not in options:
+    return low, high
+
+
+def _float_bounds(options: dict[bytes, bytes]) -> tuple[LongDouble, LongDouble]:
+    low = _float(options, b"lbound", "LBOUND", LARGEST.negated())
+    high = _float(options, b"ubound", "UBOUND", LARGEST)
+    if low.exceeds(high):
+        raise CommandError(_CROSSED_BOUNDS)
+    return low, high
+
+
+def _increx_deadline(call: Call, options: dict[bytes, bytes]) -> int:
+    for unit in TIMES & options.keys():
+        return parse_deadline(call, unit, options[unit], "increx")
+    if b"enx" in options:
+        raise CommandError("ERR ENX flag requires an expiration")
+    return NO_DEADLINE if b"persist" in options else KEEP_DEADLINE
+
+
+def _bounded_integer(
+    stored: bytes, options: dict[bytes, bytes], low: int, high: int
+) -> tuple[bytes | None, Reply]:
+    """What to store, if anything, and the reply."""
+    before = parse_int(stored)
+    total = before + _integer(options, b"byint", "Increment", 1)
+    after = min(max(total, low), high)
+    if after != total and b"saturate" not in options:
         return None, [before, 0]
     if not INT64_MIN <= after - before <= INT64_MAX:
         raise CommandError("ERR applied increment would overflow")
@@ -137,19 +166,12 @@ def _bounded_integer(
 
 
 def _bounded_float(
-    call: Call, key: bytes, options: dict[bytes, bytes]
+    stored: bytes, options: dict[bytes, bytes], low: LongDouble, high: LongDouble
 ) -> tuple[bytes | None, Reply]:
-    increment = parse_long_double(options[b"byfloat"], "ERR Increment is not a valid float")
-    if not increment.finite:
-        raise CommandError("ERR BYFLOAT increment cannot be Infinity")
-    low = _float(options, b"lbound", "LBOUND", LARGEST.negated())
-    high = _float(options, b"ubound", "UBOUND", LARGEST)
-    if low.exceeds(high):
-        raise CommandError(_CROSSED_BOUNDS)
-    before = parse_long_double(_stored_number(call, key))
+    before = parse_long_double(stored)
     if not before.finite:
         raise CommandError("ERR value cannot be Infinity")
-    total = before.plus(increment)
+    total = before.plus(_float_increment(options))
     after = high if total.exceeds(high) else low if low.exceeds(total) else total
     if (after is not total or not total.finite) and b"saturate" not in options:
         return None, [Double(before.text()), Double(b"0")]
@@ -162,11 +184,15 @@ def _bounded_float(
 def increx(call: Call, argv: list[bytes]) -> Reply:
     db, key = call.db, argv[1]
     options = _increx_options(argv)
-    deadline_ms = NO_DEADLINE if b"persist" in options else KEEP_DEADLINE
-    for unit in TIMES & options.keys():
-        deadline_ms = parse_deadline(call, unit, options[unit], "increx")
     by_float = b"byfloat" in options
-    text, reply = (_bounded_float if by_float else _bounded_integer)(call, key, options)
+    if by_float:
+        lowest, highest = _float_bounds(options)
+        deadline_ms = _increx_deadline(call, options)
+        text, reply = _bounded_float(_stored_number(call, key), options, lowest, highest)
+    else:
+        low, high = _integer_bounds(options)
+        deadline_ms = _increx_deadline(call, options)
+        text, reply = _bounded_integer(_stored_number(call, key), options, low, high)
     if text is None:
         return reply
     had_deadline = db.contains(key) and db.deadline(key) != NO_DEADLINE

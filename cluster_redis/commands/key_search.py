@@ -4,21 +4,17 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from cluster_redis.commands.scan_options import parse_scan_options
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, family
 from cluster_redis.engine.flags import ACL_DANGEROUS, ACL_KEYSPACE, ARBITRARY_KEYS, READONLY
 from cluster_redis.keyspace.table import scan_span
-from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import Reply
 from cluster_redis.text.glob import glob_match, is_literal
-from cluster_redis.text.numbers import format_int, parse_cursor, parse_int
+from cluster_redis.text.numbers import format_int, parse_cursor
 from cluster_redis.values.base import type_name_of
 
 _RANDOM_TRIES: Final = 100
-
-
-def _matches(pattern: bytes, key: bytes) -> bool:
-    return pattern == b"*" or glob_match(pattern, key)
 
 
 def keys(call: Call, argv: list[bytes]) -> Reply:
@@ -28,7 +24,7 @@ def keys(call: Call, argv: list[bytes]) -> Reply:
     found: list[bytes] = []
     for at in range(i64(db.size())):
         key = db.store.key_at(at)
-        if _matches(pattern, key) and not db.is_expired_at(at):
+        if (pattern == b"*" or glob_match(pattern, key)) and not db.is_expired_at(at):
             found.append(key)
     return found
 
@@ -42,28 +38,15 @@ def _drops_expired(call: Call) -> bool:
 
 def scan(call: Call, argv: list[bytes]) -> Reply:
     cursor = parse_cursor(argv[1])
-    pattern, count = b"*", 10
-    type_name: bytes | None = None
-    for index in range(2, len(argv), 2):
-        option = argv[index].lower()
-        if option == b"novalues":
-            raise CommandError("ERR NOVALUES option can only be used in HSCAN")
-        if index + 1 == len(argv):
-            raise syntax_error()
-        if option == b"match":
-            pattern = argv[index + 1]
-        elif option == b"type":
-            type_name = argv[index + 1].lower()
-        elif option != b"count" or (count := parse_int(argv[index + 1])) < 1:
-            raise syntax_error()
-
+    options = parse_scan_options(argv, 2)
+    type_name = options.type_name
     db = call.db
-    low, high = scan_span(db.size(), cursor, count)
+    low, high = scan_span(db.size(), cursor, options.count)
     found: list[bytes] = []
     # Downwards, since dropping a key moves only keys from above it.
     for at in range(high - 1, low - 1, -1):
         key = db.store.key_at(at)
-        if not _matches(pattern, key):
+        if not options.matches(key):
             continue
         if db.is_expired_at(at):
             if _drops_expired(call):

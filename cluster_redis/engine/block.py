@@ -30,6 +30,7 @@ class Block:
         self.timeout_ms = timeout_ms
         self.argv = argv
         self.wake_on_loss = wake_on_loss
+        self.retry_ms = 0  # If set, also run again after this long, though no key has changed.
         self.interruptible = True  # By CLIENT UNBLOCK, or by the node becoming a replica.
         self._on_timeout = on_timeout
 

@@ -1,6 +1,7 @@
 """Clients that wait: for a key, for another event, or for their command to be admitted."""
 
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 
 from cluster_redis.engine.block import Block
@@ -25,6 +26,7 @@ class Waiter:
         self.block = block
         self.db_index = call.client.db.index
         self.timer: Timer | None = None
+        self.retry: Timer | None = None
 
 
 class Blocking(KeyListener):
@@ -34,6 +36,7 @@ class Blocking(KeyListener):
         self.waiters: dict[Client, Waiter] = {}
         self.postponed: dict[Client, None] = {}
         self.has_ready = False
+        self.serve_ready: Callable[[], None] | None = None  # Set by the executor.
         self.queues: dict[tuple[int, bytes], dict[Waiter, None]] = {}
         self._ready: deque[tuple[int, bytes]] = deque()
         self._is_ready: set[tuple[int, bytes]] = set()
@@ -53,6 +56,20 @@ class Blocking(KeyListener):
             self.queues.setdefault((waiter.db_index, key), {})[waiter] = None
         if block.timeout_ms:
             waiter.timer = self._clock.call_later(block.timeout_ms, partial(self.time_out, client))
+        self.retry_after(waiter, block.retry_ms)
+
+    def retry_after(self, waiter: Waiter, delay_ms: int) -> None:
+        """In place of any earlier retry. A delay of 0 asks for none."""
+        if waiter.retry is not None:
+            waiter.retry.cancel()
+        if delay_ms > 0:
+            waiter.retry = self._clock.call_later(delay_ms, partial(self._retry, waiter))
+
+    def _retry(self, waiter: Waiter) -> None:
+        for key in waiter.block.keys:
+            self.on_ready(waiter.db_index, key)
+        if self.serve_ready is not None:
+            self.serve_ready()
 
     def time_out(self, client: Client) -> None:
         self.unblock(client, self.waiters[client].block.timeout_reply())
@@ -87,6 +104,7 @@ class Blocking(KeyListener):
             return
         if waiter.timer is not None:
             waiter.timer.cancel()
+        self.retry_after(waiter, 0)
         for key in waiter.block.keys:
             place = (waiter.db_index, key)
             queue = self.queues.get(place)
@@ -128,6 +146,9 @@ class Blocking(KeyListener):
         return value is not None and type_name_of(value) == waiter.block.type_name
 
     def on_change(self, db_index: int, key: bytes) -> None:
+        self.on_ready(db_index, key)
+
+    def on_ready(self, db_index: int, key: bytes) -> None:
         place = (db_index, key)
         if place in self.queues and place not in self._is_ready:
             self._is_ready.add(place)
@@ -137,7 +158,7 @@ class Blocking(KeyListener):
     def after_replace(self, db_index: int) -> None:
         for index, key in self.queues:
             if index == db_index:
-                self.on_change(index, key)
+                self.on_ready(index, key)
 
 
 class _Cleanup(ClientObserver):

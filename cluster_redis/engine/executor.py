@@ -105,6 +105,7 @@ class Executor:
         self._now_us = 0  # One reading both ends a command and starts the next of its batch.
         self._runs = 0
         self._serving_waiters = False
+        blocking.serve_ready = self._serve_now
 
     def observe(self, observer: CommandObserver) -> None:
         if observer not in self._observers:
@@ -323,6 +324,10 @@ class Executor:
             self._propagation.commit(atomic)
             self._after_step()
 
+    def _serve_now(self) -> None:
+        self.read_clock()
+        self.end_step()
+
     def _after_step(self) -> None:
         for observer in self._observers:
             observer.after_step()
@@ -352,7 +357,9 @@ class Executor:
             self._blocking.release(call.client)
         else:
             outcome = self._run_outermost(call, command, argv)
-            if not isinstance(outcome, Block):
+            if isinstance(outcome, Block):
+                self._blocking.retry_after(waiter, outcome.retry_ms)
+            else:
                 self._blocking.release(call.client)
             self._after_outermost(call.client, command)
         call.rerun = False

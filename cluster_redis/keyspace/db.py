@@ -186,6 +186,11 @@ class Db:
         self.store.recount(key, value)
         self._journal.dirty += count
 
+    def wake(self, key: bytes) -> None:
+        """Have the clients that wait for a key run their commands again."""
+        for listener in self._journal.listeners:
+            listener.on_ready(self.index, key)
+
     def notify(
         self, kind: int, event: bytes, key: bytes, subkeys: list[bytes] | None = None
     ) -> None:

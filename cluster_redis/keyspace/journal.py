@@ -10,6 +10,9 @@ class KeyListener:
     def on_change(self, db_index: int, key: bytes) -> None:
         """A key was written, deleted, expired or evicted."""
 
+    def on_ready(self, db_index: int, key: bytes) -> None:
+        """A key has not changed, but clients that wait for it should look again."""
+
     def before_replace(self, db_index: int) -> None:
         """A database is about to be emptied, swapped or reloaded."""
 

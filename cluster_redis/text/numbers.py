@@ -8,6 +8,7 @@ from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from cluster_redis.resp.errors import NOT_A_FLOAT, NOT_AN_INTEGER, NOT_POSITIVE, CommandError
+from cluster_redis.text.grisu import format_finite
 
 INT64_MAX: Final = (1 << 63) - 1
 INT64_MIN: Final = -(1 << 63)
@@ -141,24 +142,4 @@ def format_double(value: float) -> bytes:
         whole = int(value)
         if float(whole) == value:
             return b"-0" if whole == 0 and math.copysign(1.0, value) < 0 else format_int(whole)
-    text = repr(value)
-    if 0.001 <= abs(value) < 1000.0 or math.isinf(value) or math.isnan(value):
-        return text.encode()
-    return (("-" if value < 0 else "") + _lay_out(text.lstrip("-"))).encode()
-
-
-def _lay_out(shortest: str) -> str:
-    mantissa, _, exponent_text = shortest.partition("e")
-    whole, _, fraction = mantissa.partition(".")
-    padded = (whole + fraction).lstrip("0")
-    digits = padded.rstrip("0")
-    scale = int(exponent_text or "0") - len(fraction) + len(padded) - len(digits)
-    exponent = scale + len(digits) - 1
-    if scale >= 0 and exponent < len(digits) + 7:
-        return digits + "0" * scale
-    if scale < 0 and (scale > -7 or abs(exponent) < 4):
-        if exponent < 0:
-            return "0." + "0" * (-exponent - 1) + digits
-        return digits[:scale] + "." + digits[scale:]
-    point = "." if len(digits) > 1 else ""
-    return f"{digits[0]}{point}{digits[1:]}e{'-' if exponent < 0 else '+'}{abs(exponent)}"
+    return format_finite(value) if math.isfinite(value) else repr(value).encode()
