@@ -4,8 +4,8 @@ from typing import Final
 
 from cluster_redis.engine.call import Call
 from cluster_redis.resp.errors import CommandError, syntax_error, wrong_arity, wrong_type
-from cluster_redis.resp.reply import Reply
-from cluster_redis.text.numbers import parse_int
+from cluster_redis.resp.reply import BigNumber, Reply
+from cluster_redis.text.numbers import INT64_MAX, format_int, parse_int
 from cluster_redis.text.unsigned import to_unsigned
 from cluster_redis.values.array import MAX_INDEX, SparseArray, Walk
 from cluster_redis.values.base import Stored
@@ -24,6 +24,10 @@ def parse_index(raw: bytes, highest: int = MAX_INDEX) -> int:
     if index is None or index > highest:
         raise CommandError("ERR invalid array index")
     return index
+
+
+def index_reply(index: int) -> Reply:
+    return index if index <= INT64_MAX else BigNumber(format_int(index))
 
 
 def _parse_indexes(words: list[bytes]) -> list[int]:
@@ -63,7 +67,7 @@ def argetrange(call: Call, argv: list[bytes]) -> Reply:
 
 def arlen(call: Call, argv: list[bytes]) -> Reply:
     array = as_array(call.db.read(argv[1]))
-    return 0 if array is None else array.span()
+    return 0 if array is None else index_reply(array.span())
 
 
 def arcount(call: Call, argv: list[bytes]) -> Reply:
@@ -105,7 +109,7 @@ def arinsert(call: Call, argv: list[bytes]) -> Reply:
     indexes = _run_from(array.cursor, len(argv) - 2, "ERR insert index overflow")
     array.cursor = indexes[-1] + 1
     _write(call, argv[1], array, indexes, argv[2:], b"arinsert")
-    return indexes[-1]
+    return index_reply(indexes[-1])
 
 
 def arring(call: Call, argv: list[bytes]) -> Reply:
@@ -117,13 +121,13 @@ def arring(call: Call, argv: list[bytes]) -> Reply:
     indexes = [(array.cursor + offset) % size for offset in range(len(argv) - 3)]
     array.cursor = indexes[-1] + 1
     _write(call, argv[1], array, indexes, argv[3:], b"arring")
-    return indexes[-1]
+    return index_reply(indexes[-1])
 
 
 def arnext(call: Call, argv: list[bytes]) -> Reply:
     array = as_array(call.db.read(argv[1]))
     cursor = 0 if array is None else array.cursor
-    return cursor if cursor <= MAX_INDEX else None
+    return index_reply(cursor) if cursor <= MAX_INDEX else None
 
 
 def arseek(call: Call, argv: list[bytes]) -> Reply:

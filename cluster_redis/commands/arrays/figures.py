@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from cluster_redis.commands.arrays.access import as_array, parse_index
+from cluster_redis.commands.arrays.access import as_array, index_reply, parse_index
 from cluster_redis.engine.call import Call
 from cluster_redis.resp.errors import CommandError, no_such_key, syntax_error, wrong_arity
 from cluster_redis.resp.reply import Reply, map_of
@@ -10,8 +10,8 @@ from cluster_redis.text.long_double import LongDouble, to_long_double
 from cluster_redis.text.numbers import INT64_MAX, INT64_MIN
 from cluster_redis.values.array import MAX_INDEX, SparseArray, Walk
 
-_ARITHMETIC: Final = (b"SUM", b"MIN", b"MAX")
 _BITWISE: Final = (b"AND", b"OR", b"XOR")
+_OPERATIONS: Final = _BITWISE + (b"SUM", b"MIN", b"MAX", b"MATCH", b"USED")
 _SLICES_PER_BLOCK: Final = 2048
 _SMALLEST_CAPACITY: Final = 4
 
@@ -20,7 +20,7 @@ def arop(call: Call, argv: list[bytes]) -> Reply:
     start = parse_index(argv[2])
     end = parse_index(argv[3])
     operation = argv[4].upper()
-    if operation not in (*_ARITHMETIC, *_BITWISE, b"MATCH", b"USED"):
+    if operation not in _OPERATIONS:
         raise CommandError("ERR unknown operation")
     if operation == b"MATCH":
         if len(argv) != 6:
@@ -111,8 +111,8 @@ def arinfo(call: Call, argv: list[bytes]) -> Reply:
         blocks = len({part // _SLICES_PER_BLOCK for part in array.slice_counts})
     fields: dict[str, Reply] = {
         "count": array.length(),
-        "len": array.span(),
-        "next-insert-index": array.cursor if array.cursor <= MAX_INDEX else 0,
+        "len": index_reply(array.span()),
+        "next-insert-index": index_reply(array.cursor) if array.cursor <= MAX_INDEX else 0,
         "slices": len(array.slice_counts),
         "directory-size": _capacity(blocks or last_slice + 1, _SMALLEST_CAPACITY if blocks else 1),
         "super-dir-entries": blocks,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from cluster_redis.commands.arrays.access import as_array, parse_index
+from cluster_redis.commands.arrays.access import as_array, index_reply, parse_index
 from cluster_redis.engine.call import Call
 from cluster_redis.resp.errors import CommandError, syntax_error, wrong_arity
 from cluster_redis.resp.reply import Reply
@@ -44,7 +44,8 @@ class _Query:
             for index in batch:
                 item = array.items[index]
                 if self._accepts(item):
-                    found.append([index, item] if self.with_items else index)
+                    place = index_reply(index)
+                    found.append([place, item] if self.with_items else place)
                     if len(found) == self.limit:
                         return found
         return found

@@ -204,5 +204,5 @@ def xnack(call: Call, argv: list[bytes]) -> Reply:
             released += 1
     if released:
         call.db.changed_quietly(key, stream, released)
-        call.keyspace.journal.key_changed(call.db.index, key)
+        call.db.wake(key)
     return released

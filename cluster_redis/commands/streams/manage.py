@@ -86,7 +86,7 @@ def xgroup_destroy(call: Call, argv: list[bytes]) -> Reply:
         return 0
     group.dissolve()
     changed_metadata(call, argv[2], stream, b"xgroup-destroy")
-    call.keyspace.journal.key_changed(call.db.index, argv[2])
+    call.db.wake(argv[2])
     return 1
 
 

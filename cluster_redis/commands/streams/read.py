@@ -264,4 +264,8 @@ def xreadgroup(call: Call, argv: list[bytes]) -> Reply | Block:
         return _by_stream(call, found)
     if read.timeout_ms == _NOT_GIVEN:
         return NULL_ARRAY
-    return Block(read.keys, b"stream", read.timeout_ms, wake_on_loss=True)
+    block = Block(read.keys, b"stream", read.timeout_ms, wake_on_loss=True)
+    if read.claim_after_ms != _NOT_GIVEN:
+        soonest = min([share.claimable_in_ms() for share in shares])
+        block.retry_ms = min(max(soonest, _SOONEST_RETRY_MS), _LATEST_RETRY_MS)
+    return block
