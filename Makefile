@@ -14,6 +14,9 @@ INSTALL_compiled := '.[dev]'
 INSTALL_interpreted := --editable '.[dev]'
 # This import mode leaves the checkout off the path, so that the tests meet what was installed.
 PYTEST := $(BIN)/pytest --import-mode=importlib --numprocesses=auto --maxprocesses=4
+PEERS := $(or $(MINISERVERS_PEERS),$(HOME)/.cache/miniservers/peers)
+UPSTREAM_REDIS := PATH="$(PEERS)/redis/bin:$$PATH" $(BIN)/python tools/upstream/redis_suites.py \
+	--server $(BIN)/cluster-redis --failures
 
 .PHONY: run install test lint peers test-peers compat upstream bench simulate fuzz drill clean
 
@@ -47,6 +50,12 @@ test-peers: install
 
 compat: install
 	$(PYTEST) compat_tests -m 'not peers' $(if $(filter real,$(TARGET)),--real-servers) $(ARGS)
+
+upstream: install
+	$(UPSTREAM_REDIS) redis-py
+	$(UPSTREAM_REDIS) tcl
+	$(UPSTREAM_REDIS) redis-py-cluster
+	$(BIN)/python tools/upstream/kazoo_suite.py --server $(abspath $(BIN))/mini-zk --failures
 
 bench: install
 	$(BIN)/python benchmarks/run.py $(ARGS)
