@@ -19,7 +19,7 @@ from cluster_redis.resp.errors import CommandError
 from cluster_redis.resp.reply import OK, Reply, Status
 from cluster_redis.values import hyperloglog
 from cluster_redis.values.base import Stored
-from cluster_redis.values.strings import StringBuffer, string_view
+from cluster_redis.values.strings import StringBuffer, string_of
 
 _SELF_TEST_SIZES: Final = (10, 100, 1000, 10_000, 100_000)
 _SELF_TEST_TOLERANCE: Final = 6 * 1.04 / 128  # Six standard errors, for 128 ** 2 registers.
@@ -29,7 +29,8 @@ def _as_sketch(call: Call, key: bytes, value: Stored | None) -> StringBuffer | N
     """What a lookup found, in the form that can be changed in place."""
     if value is None:
         return None
-    if not hyperloglog.is_sketch(string_view(value)):
+    data = value.data if isinstance(value, StringBuffer) else bytearray(string_of(value))
+    if not hyperloglog.is_sketch(data):
         raise CommandError("WRONGTYPE Key is not a valid HyperLogLog string value.")
     return value if isinstance(value, StringBuffer) else call.db.buffer_for_write(key)
 
@@ -118,7 +119,7 @@ def pfdebug(call: Call, argv: list[bytes]) -> Reply:
         raise CommandError(b"ERR Unknown PFDEBUG subcommand '%b'" % argv[1])
     if hyperloglog.is_dense(sketch.data):
         raise CommandError("ERR HLL encoding is not sparse")
-    return hyperloglog.describe_runs(sketch.data)
+    return hyperloglog.describe_runs(bytes(sketch.data))
 
 
 def pfselftest(call: Call, argv: list[bytes]) -> Reply:

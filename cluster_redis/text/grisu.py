@@ -8,7 +8,7 @@ from math import frexp
 from typing import Final
 
 from librt.strings import BytesWriter
-from mypy_extensions import i64, u64
+from mypy_extensions import i64, u8, u64
 
 _HIDDEN_BIT: Final[u64] = 1 << 52
 _LOW_HALF: Final[u64] = 0xFFFFFFFF
@@ -109,7 +109,7 @@ def _write_padded(out: BytesWriter, digits: u64, count: i64, decimals: i64) -> N
         _write_padded(out, digits // 10, count - 1, decimals - 1)
     if decimals == 1:
         out.append(46)
-    out.append(_ZERO + i64(digits % 10))
+    out.append(u8(_ZERO + digits % 10))
 
 
 def _count_digits(digits: u64) -> i64:

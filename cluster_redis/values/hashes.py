@@ -20,7 +20,7 @@ class _FieldDeadlines:
 
     def __init__(self) -> None:
         self.by_field: dict[bytes, int] = {}  # In the order in which they were set.
-        self.ranking = Ranking([], [])
+        self.ranking = Ranking()
 
     def set(self, field: bytes, deadline_ms: int) -> None:
         self.clear(field)

@@ -13,7 +13,7 @@ from typing import Final
 
 from librt.strings import BytesWriter, read_u64_le, write_u16_le, write_u32_le
 from librt.vecs import vec
-from mypy_extensions import i64, u16, u32, u64
+from mypy_extensions import i64, u8, u16, u32, u64
 
 from cluster_redis.resp.errors import CommandError
 
@@ -52,8 +52,8 @@ def empty_sketch() -> bytearray:
     return bytearray(_EMPTY)
 
 
-def is_sketch(data: bytes | bytearray) -> bool:
-    if len(data) < _HEADER or data[:_FORM_AT] != _MAGIC:
+def is_sketch(data: bytearray) -> bool:
+    if len(data) < _HEADER or not data.startswith(_MAGIC):
         return False
     return data[_FORM_AT] == _SPARSE or (data[_FORM_AT] == _DENSE and len(data) == _DENSE_SIZE)
 
@@ -104,7 +104,7 @@ def union_of(sketches: list[bytearray]) -> bytearray:
         union = bytearray(_higher_registers(bytes(union), bytes(sketch)))
     for sketch in sketches:
         if not is_dense(sketch):
-            _raise_to_runs(union, sketch)
+            _raise_to_runs(union, bytes(sketch))
     return union
 
 
@@ -129,7 +129,7 @@ def make_dense(sketch: bytearray) -> None:
     _take_registers(sketch, union_of([sketch]))
 
 
-def describe_runs(sketch: bytearray) -> bytes:
+def describe_runs(sketch: bytes) -> bytes:
     """A sparse sketch's runs as text."""
     words: list[bytes] = []
     position: i64 = _HEADER
@@ -161,19 +161,18 @@ def _histogram(sketch: bytearray) -> vec[i64]:
     """How many registers hold each value."""
     histogram = vec[i64]([0] * 64)
     position: i64 = _HEADER
+    data = bytes(sketch)
     if is_dense(sketch):
-        data = bytes(sketch)
         while position < _DENSE_SIZE:
             group = _group_at(data, position)
-            for _ in range(i64(8)):
-                histogram[i64(group & 63)] += 1
-                group >>= 6
+            for shift in range(u64(0), 48, 6):
+                histogram[i64(group >> shift & 63)] += 1
             position += 6
         return histogram
-    _check_runs(sketch)
-    while position < len(sketch):
-        histogram[_run_value(sketch, position)] += _run_length(sketch, position)
-        position += _run_size(sketch, position)
+    _check_runs(data)
+    while position < len(data):
+        histogram[_run_value(data, position)] += _run_length(data, position)
+        position += _run_size(data, position)
     return histogram
 
 
@@ -252,7 +251,7 @@ def _take_registers(sketch: bytearray, dense: bytearray) -> None:
     sketch[_HEADER:] = dense[_HEADER:]
 
 
-def _check_runs(sparse: bytearray) -> None:
+def _check_runs(sparse: bytes) -> None:
     covered: i64 = 0
     position: i64 = _HEADER
     while position < len(sparse) and covered <= REGISTERS:
@@ -262,7 +261,7 @@ def _check_runs(sparse: bytearray) -> None:
         raise _corrupt()
 
 
-def _raise_to_runs(dense: bytearray, sparse: bytearray) -> None:
+def _raise_to_runs(dense: bytearray, sparse: bytes) -> None:
     _check_runs(sparse)
     index: i64 = 0
     position: i64 = _HEADER
@@ -299,21 +298,22 @@ def _raise_dense(sketch: bytearray, index: i64, rank: i64) -> bool:
 
 
 def _raise_sparse(sketch: bytearray, index: i64, rank: i64, max_sparse_bytes: int) -> bool:
-    end: i64 = len(sketch)
+    data = bytes(sketch)  # Compiled code reads bytes several times faster than a bytearray.
+    end: i64 = len(data)
     previous: i64 = _HEADER
     position: i64 = _HEADER
     before = index  # How many registers of the run at `position` precede ours.
     while True:
         if position >= end:
             raise _corrupt()
-        length = _run_length(sketch, position)
+        length = _run_length(data, position)
         if before < length:
             break
         before -= length
         previous = position
-        position += _run_size(sketch, position)
+        position += _run_size(data, position)
 
-    value = _run_value(sketch, position)
+    value = _run_value(data, position)
     if value >= rank:
         return False
     if rank <= _MAX_SPARSE_RANK:
@@ -321,7 +321,7 @@ def _raise_sparse(sketch: bytearray, index: i64, rank: i64, max_sparse_bytes: in
         _write_run(runs, value, before)
         _write_run(runs, rank, 1)
         _write_run(runs, value, length - before - 1)
-        size = _run_size(sketch, position)
+        size = _run_size(data, position)
         growth = len(runs) - size
         if growth <= 0 or int(end + growth) <= max_sparse_bytes:
             sketch[position : position + size] = runs.getvalue()
@@ -336,38 +336,33 @@ def _join_runs(sketch: bytearray, position: i64) -> None:
     for _ in range(5):
         if position + 1 >= len(sketch):
             return
-        value = _run_value(sketch, position)
-        if value > 0 and value == _run_value(sketch, position + 1):
-            length = _run_length(sketch, position) + _run_length(sketch, position + 1)
-            if length <= _MAX_VALUE_RUN:
-                sketch[position] = _value_code(value, length)
-                del sketch[position + 1]
-                continue
-        position += _run_size(sketch, position)
-
-
-def _value_code(value: i64, length: i64) -> i64:
-    return 0x80 | (value - 1) << 2 | (length - 1)
+        code, following = i64(sketch[position]), i64(sketch[position + 1])
+        length = (code & 3) + (following & 3) + 2
+        if code >= 0x80 and code >> 2 == following >> 2 and length <= _MAX_VALUE_RUN:
+            sketch[position] = code & ~3 | (length - 1)
+            del sketch[position + 1]
+        else:
+            position += 2 if code >> 6 == 1 else 1
 
 
 def _write_run(out: BytesWriter, value: i64, length: i64) -> None:
     if length == 0:
         return
     if value > 0:
-        out.append(_value_code(value, length))
+        out.append(u8(0x80 | (value - 1) << 2 | (length - 1)))
     elif length <= _MAX_SHORT_ZEROS:
-        out.append(length - 1)
+        out.append(u8(length - 1))
     else:
-        out.append(0x40 | (length - 1) >> 8)
-        out.append((length - 1) & 0xFF)
+        out.append(u8(0x40 | (length - 1) >> 8))
+        out.append(u8((length - 1) & 0xFF))
 
 
-def _run_value(sketch: bytearray, position: i64) -> i64:
+def _run_value(sketch: bytes, position: i64) -> i64:
     code: i64 = sketch[position]
     return (code >> 2 & 31) + 1 if code >= 0x80 else 0
 
 
-def _run_length(sketch: bytearray, position: i64) -> i64:
+def _run_length(sketch: bytes, position: i64) -> i64:
     code: i64 = sketch[position]
     if code >= 0x80:
         return (code & 3) + 1
@@ -377,5 +372,5 @@ def _run_length(sketch: bytearray, position: i64) -> i64:
     return ((code & 63) << 8 | low) + 1
 
 
-def _run_size(sketch: bytearray, position: i64) -> i64:
+def _run_size(sketch: bytes, position: i64) -> i64:
     return 2 if sketch[position] >> 6 == 1 else 1

@@ -169,9 +169,9 @@ class ListValue(Value):
         self._head -= 1
 
     def _drop_front(self, count: i64) -> None:
-        for _ in range(count):
-            self._slots[self._head] = b""
-            self._head += 1
+        for at in range(self._head, self._head + count):
+            self._slots[at] = b""
+        self._head += count
         self._limit_gap()
 
     def _limit_gap(self) -> None:

@@ -7,7 +7,8 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-MAX_BLOCK: Final = 512
+MAX_BLOCK: Final = 256
+_HALF_BLOCK: Final = MAX_BLOCK // 2
 
 
 @final
@@ -47,18 +48,20 @@ class Ranking:
     block comes or goes, and rebuilt by the next question about a rank.
     """
 
-    def __init__(self, scores: list[float], members: list[bytes]) -> None:
-        """The pairs must be in order already."""
-        step = MAX_BLOCK // 2
-        self._blocks = [
-            _Block(scores[start : start + step], members[start : start + step])
-            for start in range(0, len(scores), step)
-        ]
+    def __init__(self) -> None:
+        self._blocks: list[_Block] = []
         self._tree: vec[i64] | None = None
+        self._size = 0
+
+    def fill(self, scores: list[float], members: list[bytes]) -> None:
+        """Give an empty ranking its pairs, in order."""
         self._size = len(scores)
+        for start in range(0, len(scores), _HALF_BLOCK):
+            stop = start + _HALF_BLOCK
+            self._blocks.append(_Block(scores[start:stop], members[start:stop]))
 
     def copy(self) -> "Ranking":
-        twin = Ranking([], [])
+        twin = Ranking()
         twin._blocks = [_Block(block.scores.copy(), block.members.copy()) for block in self._blocks]
         twin._size = self._size
         return twin
@@ -76,10 +79,11 @@ class Ranking:
         if len(block.members) <= MAX_BLOCK:
             self._resized(index, 1)
             return
-        half = MAX_BLOCK // 2
-        self._blocks.insert(index + 1, _Block(block.scores[half:], block.members[half:]))
-        del block.scores[half:]
-        del block.members[half:]
+        self._blocks.insert(
+            index + 1, _Block(block.scores[_HALF_BLOCK:], block.members[_HALF_BLOCK:])
+        )
+        del block.scores[_HALF_BLOCK:]
+        del block.members[_HALF_BLOCK:]
         self._tree = None
 
     def remove(self, score: float, member: bytes) -> bytes:

@@ -20,7 +20,7 @@ class SortedSetValue(Collection):
     def __init__(self) -> None:
         super().__init__()
         self._scores: dict[bytes, float] = {}
-        self.ranking = Ranking([], [])
+        self.ranking = Ranking()
 
     def type_name(self) -> bytes:
         return b"zset"
@@ -76,7 +76,7 @@ class SortedSetValue(Collection):
         if self.compact:
             scores = {member: _packed(score) for member, score in scores.items()}
         self._scores = scores
-        self.ranking = Ranking([scores[member] for member in members], members)
+        self.ranking.fill([scores[member] for member in members], members)
         self._filled(total_length(members))
 
     def expect(self, count: int, config: Config) -> None:
