@@ -227,6 +227,11 @@ class Config:
         self.cluster_slot_migration_sync_buffer_drain_timeout = 60000
         self.cluster_slot_migration_max_archived_tasks = 32
 
+    def mode(self) -> str:
+        if self.sentinel_mode:
+            return "sentinel"
+        return "cluster" if self.cluster_enabled else "standalone"
+
     def path(self, name: str) -> str:
         """Where a configured file is. Nodes may share a process, so none changes directory."""
         return name if self.dir == "." else os.path.join(self.dir, name)

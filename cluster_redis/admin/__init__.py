@@ -1,0 +1,1 @@
+"""The commands with which clients and operators manage connections and the server."""
