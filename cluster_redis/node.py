@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from cluster_redis.admin.administration import Administration
 from cluster_redis.config.settings import Config, ConfigError
 from cluster_redis.controls import Controls
 from cluster_redis.engine.active_expiry import ActiveExpiry
@@ -38,6 +39,7 @@ class Node:
                 self._install_storage()
                 self._install_cluster()
             self.engine.commands.apply_renames()
+            self.admin.access.load_configured_users()
             self._start(on_listening)
         except ConfigError as error:
             raise Fatal(str(error)) from None
@@ -55,13 +57,14 @@ class Node:
 
     def _install_administration(self) -> None:
         """Users, pub/sub, tracking, and the connection and server commands."""
+        self.admin = Administration(self.engine)
 
     def _install_sentinel(self) -> None:
         """Watching other nodes, in place of holding data."""
 
     def _install_scripting(self) -> None:
         """Lua scripts and functions."""
-        self.scripting = Scripting(self.engine, lambda user, command, argv: True)
+        self.scripting = Scripting(self.engine, self.admin.access.permits)
 
     def _install_storage(self) -> None:
         """Snapshots, the append-only file and replication."""

@@ -144,16 +144,42 @@ class AclCommands:
     def commands(self) -> list[Command]:
         anyone, admin = FOR_CLIENTS, FOR_OPERATORS
         subcommands = [
-            Subcommand("CAT [<category>]", self.cat, -2, anyone, "Lists categories, or the commands in one."),
-            Subcommand("DELUSER <user> [<user> ...]", self.deluser, -3, admin, "Deletes users and disconnects their clients.", ON_ALL_NODES),
-            Subcommand("DRYRUN <user> <command> [<arg> ...]", self.dryrun, -4, admin, "Says whether a user may run a command."),
+            Subcommand(
+                "CAT [<category>]",
+                self.cat,
+                -2,
+                anyone,
+                "Lists categories, or the commands in one.",
+            ),
+            Subcommand(
+                "DELUSER <user> [<user> ...]",
+                self.deluser,
+                -3,
+                admin,
+                "Deletes users and disconnects their clients.",
+                ON_ALL_NODES,
+            ),
+            Subcommand(
+                "DRYRUN <user> <command> [<arg> ...]",
+                self.dryrun,
+                -4,
+                admin,
+                "Says whether a user may run a command.",
+            ),
             Subcommand("GENPASS [<bits>]", self.genpass, -2, anyone, "Makes a random password."),
             Subcommand("GETUSER <user>", self.getuser, 3, admin, "Describes a user."),
             Subcommand("LIST", self.list_rules, 2, admin, "Gives every user's rules."),
             Subcommand("LOAD", self.load, 2, admin, "Reads the users from the ACL file."),
             Subcommand("LOG [<count> | RESET]", self.log, -2, admin, "Lists recent refusals."),
             Subcommand("SAVE", self.save, 2, admin, "Writes the ACL file.", ON_ALL_NODES),
-            Subcommand("SETUSER <user> [<rule> ...]", self.setuser, -3, admin, "Creates or changes a user.", ON_ALL_NODES),
+            Subcommand(
+                "SETUSER <user> [<rule> ...]",
+                self.setuser,
+                -3,
+                admin,
+                "Creates or changes a user.",
+                ON_ALL_NODES,
+            ),
             Subcommand("USERS", self.users, 2, admin, "Lists the users' names."),
             Subcommand("WHOAMI", self.whoami, 2, anyone, "Names this connection's user."),
         ]

@@ -33,7 +33,7 @@ from cluster_redis.resp.reply import OK, Error, Reply, Verbatim, to_text
 from cluster_redis.text.numbers import INT64_MAX, parse_int, parse_int_between
 
 _PRINTABLE: Final = re.compile(rb"[!-~]*")
-_PAUSE_PURPOSE: Final = "CLIENT PAUSE"
+_PAUSE_PURPOSE: Final = "client"
 
 
 def checked_name(name: bytes) -> bytes:
@@ -157,7 +157,9 @@ class ClientCommands:
     def _passing(self, caller: Client, name: bytes, value: bytes) -> set[Client]:
         everyone = self._clients.by_id.values()
         if name == b"id":
-            wanted = parse_int_between(value, 1, INT64_MAX, "ERR client-id should be greater than 0")
+            wanted = parse_int_between(
+                value, 1, INT64_MAX, "ERR client-id should be greater than 0"
+            )
             return {client for client in everyone if client.id == wanted}
         if name == b"type":
             kind = _parse_kind(value)
@@ -217,17 +219,49 @@ class ClientCommands:
         subcommands = [
             Subcommand("ID", _get_id, 2, anyone, "Gives this connection's id."),
             Subcommand("GETNAME", _getname, 2, anyone, "Gives this connection's name."),
-            Subcommand("SETNAME <name>", _setname, 3, anyone, "Names this connection.", ON_ALL_NODES),
-            Subcommand("SETINFO (LIB-NAME|LIB-VER) <value>", _setinfo, 4, anyone, "Names the client library.", ON_ALL_NODES),
+            Subcommand(
+                "SETNAME <name>", _setname, 3, anyone, "Names this connection.", ON_ALL_NODES
+            ),
+            Subcommand(
+                "SETINFO (LIB-NAME|LIB-VER) <value>",
+                _setinfo,
+                4,
+                anyone,
+                "Names the client library.",
+                ON_ALL_NODES,
+            ),
             Subcommand("INFO", self.info, 2, anyone, "Describes this connection.", VARYING),
-            Subcommand("LIST [TYPE <type> | ID <id> ...]", self.list_clients, -2, admin, "Describes connections.", VARYING),
+            Subcommand(
+                "LIST [TYPE <type> | ID <id> ...]",
+                self.list_clients,
+                -2,
+                admin,
+                "Describes connections.",
+                VARYING,
+            ),
             Subcommand(f"KILL <ip:port> | {filters}", self.kill, -3, admin, "Closes connections."),
-            Subcommand("UNBLOCK <id> [TIMEOUT|ERROR]", self.unblock, -3, admin, "Ends a client's wait."),
-            Subcommand("PAUSE <milliseconds> [WRITE|ALL]", self.pause, -3, admin, "Holds commands back."),
+            Subcommand(
+                "UNBLOCK <id> [TIMEOUT|ERROR]", self.unblock, -3, admin, "Ends a client's wait."
+            ),
+            Subcommand(
+                "PAUSE <milliseconds> [WRITE|ALL]", self.pause, -3, admin, "Holds commands back."
+            ),
             Subcommand("UNPAUSE", self.unpause, 2, admin, "Ends a pause."),
             Subcommand("REPLY (ON|OFF|SKIP)", _reply, 3, anyone, "Switches replies on or off."),
-            Subcommand("NO-EVICT (ON|OFF)", partial(_switch, CLIENT_NO_EVICT), 3, admin, "Exempts this connection from maxmemory-clients."),
-            Subcommand("NO-TOUCH (ON|OFF)", partial(_switch, CLIENT_NO_TOUCH), 3, anyone, "Keeps this connection's commands from counting as uses of keys."),
+            Subcommand(
+                "NO-EVICT (ON|OFF)",
+                partial(_switch, CLIENT_NO_EVICT),
+                3,
+                admin,
+                "Exempts this connection from maxmemory-clients.",
+            ),
+            Subcommand(
+                "NO-TOUCH (ON|OFF)",
+                partial(_switch, CLIENT_NO_TOUCH),
+                3,
+                anyone,
+                "Keeps this connection's commands from counting as uses of keys.",
+            ),
         ]
         client = container(b"client", "Manages connections.", subcommands + others, SENTINEL)
         return family("connection", ACL_CONNECTION, [client])

@@ -121,8 +121,24 @@ class ConfigCommands:
         admin = FOR_OPERATORS
         subcommands = [
             Subcommand("GET <pattern> ...", self.get, -3, admin, "Gives the settings that match."),
-            Subcommand("SET <directive> <value> ...", self.set, -4, admin, "Changes all of the settings, or none.", ON_ALL_NODES),
-            Subcommand("REWRITE", self.rewrite, 2, admin, "Writes the settings to the config file.", ON_ALL_NODES),
-            Subcommand("RESETSTAT", self.resetstat, 2, admin, "Clears the counters of INFO.", ON_ALL_NODES),
+            Subcommand(
+                "SET <directive> <value> ...",
+                self.set,
+                -4,
+                admin,
+                "Changes all of the settings, or none.",
+                ON_ALL_NODES,
+            ),
+            Subcommand(
+                "REWRITE",
+                self.rewrite,
+                2,
+                admin,
+                "Writes the settings to the config file.",
+                ON_ALL_NODES,
+            ),
+            Subcommand(
+                "RESETSTAT", self.resetstat, 2, admin, "Clears the counters of INFO.", ON_ALL_NODES
+            ),
         ]
         return family("server", 0, [container(b"config", "Manages settings.", subcommands)])

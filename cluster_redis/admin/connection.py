@@ -26,7 +26,7 @@ from cluster_redis.version import REDIS_VERSION
 
 _PONG: Final = Status(b"PONG")
 _HANDSHAKE: Final = FOR_CLIENTS | FAST | NO_AUTH | ALLOW_BUSY
-_FAREWELL: Final = _HANDSHAKE | WHILE_SUBSCRIBED | NEVER_QUEUED
+_FAREWELL: Final = _HANDSHAKE | WHILE_SUBSCRIBED | NEVER_QUEUED | SENTINEL
 _CLEARED_BY_RESET: Final = (
     states.CLIENT_ASKING
     | states.CLIENT_READONLY
@@ -107,7 +107,15 @@ class ConnectionCommands:
             Command(b"auth", self.auth, -2, _HANDSHAKE | SENTINEL, (), "Logs in."),
             Command(b"hello", self.hello, -1, _HANDSHAKE | SENTINEL, (), "Chooses the protocol."),
             Command(b"echo", echo, 2, ANY_TIME | FAST, (), "Answers with its argument."),
-            Command(b"ping", ping, -1, FAST | WHILE_SUBSCRIBED | SENTINEL, (), "Checks that the server answers.", tips="request_policy:all_shards response_policy:all_succeeded"),
+            Command(
+                b"ping",
+                ping,
+                -1,
+                FAST | WHILE_SUBSCRIBED | SENTINEL,
+                (),
+                "Checks that the server answers.",
+                tips="request_policy:all_shards response_policy:all_succeeded",
+            ),
             Command(b"quit", self.quit, -1, _FAREWELL, (), "Closes the connection."),
             Command(b"reset", self.reset, 1, _FAREWELL, (), "Makes the connection as new."),
         ]

@@ -1,5 +1,6 @@
 """DEBUG. Subsystems add subcommands through `Reports.add_debug`."""
 
+import time
 from typing import Final
 
 from cluster_redis.admin.configuration import ConfigCommands
@@ -107,7 +108,7 @@ def _object(call: Call, argv: list[bytes]) -> Reply:
     size = len(dump_value(value, call.config)) - _PAYLOAD_FRAMING
     return Status(
         b"Value at:0x%x refcount:1 encoding:%b serializedlength:%d lru:%d lru_seconds_idle:%d"
-        % (at, encoding_of(value), size, stamp, call.keyspace.view.idle_seconds(stamp))
+        % (at, encoding_of(value, argv[2]), size, stamp, call.keyspace.view.idle_seconds(stamp))
     )
 
 
@@ -180,7 +181,7 @@ class DebugCommands:
 
     def _sleep(self, call: Call, argv: list[bytes]) -> Reply:
         _expect(argv, 1, 1)
-        self._host.clock.stall(min(max(parse_float(argv[2]), 0.0), 1e9))
+        time.sleep(min(max(parse_float(argv[2]), 0.0), 1e9))
         return OK
 
     def commands(self) -> list[Command]:

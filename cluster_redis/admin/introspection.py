@@ -139,11 +139,39 @@ class Introspection:
     def commands(self) -> list[Command]:
         subcommands = [
             Subcommand("COUNT", self.count, 2, ANY_TIME, "Counts the commands."),
-            Subcommand("DOCS [<name> ...]", self.docs, -2, ANY_TIME, "Says what commands do.", UNORDERED),
-            Subcommand("GETKEYS <command> [<arg> ...]", self.getkeys, -3, ANY_TIME, "Finds the keys in a command."),
-            Subcommand("GETKEYSANDFLAGS <command> [<arg> ...]", self.getkeysandflags, -3, ANY_TIME, "Finds the keys in a command, and what it does to them."),
-            Subcommand("INFO [<name> ...]", self.info, -2, ANY_TIME, "Gives commands' arity, flags and key positions.", UNORDERED),
-            Subcommand("LIST [FILTERBY (MODULE|ACLCAT|PATTERN) <value>]", self.list_names, -2, ANY_TIME, "Lists the commands' names.", UNORDERED),
+            Subcommand(
+                "DOCS [<name> ...]", self.docs, -2, ANY_TIME, "Says what commands do.", UNORDERED
+            ),
+            Subcommand(
+                "GETKEYS <command> [<arg> ...]",
+                self.getkeys,
+                -3,
+                ANY_TIME,
+                "Finds the keys in a command.",
+            ),
+            Subcommand(
+                "GETKEYSANDFLAGS <command> [<arg> ...]",
+                self.getkeysandflags,
+                -3,
+                ANY_TIME,
+                "Finds the keys in a command, and what it does to them.",
+            ),
+            Subcommand(
+                "INFO [<name> ...]",
+                self.info,
+                -2,
+                ANY_TIME,
+                "Gives commands' arity, flags and key positions.",
+                UNORDERED,
+            ),
+            Subcommand(
+                "LIST [FILTERBY (MODULE|ACLCAT|PATTERN) <value>]",
+                self.list_names,
+                -2,
+                ANY_TIME,
+                "Lists the commands' names.",
+                UNORDERED,
+            ),
         ]
         summary, flags = "Describes every command.", ANY_TIME | SENTINEL
         command = container(b"command", summary, subcommands, flags, self.info, UNORDERED)

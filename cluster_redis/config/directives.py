@@ -151,7 +151,6 @@ DIRECTIVES: Final = [
     Directive("locale-collate", Text(checks.bytewise_locale)),
     # Scripts
     Directive("busy-reply-threshold lua-time-limit", _LONG),
-    Directive("lua-enable-deprecated-api", _BOOL, FIXED | HIDDEN),
     # Observation
     Directive("notify-keyspace-events", kinds.EventClasses()),
     Directive("tracking-table-max-keys", _LONG),
@@ -287,6 +286,7 @@ DIRECTIVES: Final = [
     # Not supported
     Directive("cluster-compatibility-sample-ratio", Integer(0, 100), REFUSED, 0),
     Directive("key-memory-histograms", _BOOL, REFUSED, False),
+    Directive("lua-enable-deprecated-api", _BOOL, REFUSED | FIXED | HIDDEN, False),
     Directive("socket-mark-id", Integer(0, 2**32 - 1), REFUSED | FIXED, 0),
     Directive("tls-ciphersuites", _TEXT, REFUSED, ""),
     Directive("tls-dh-params-file", _TEXT, REFUSED, ""),

@@ -137,7 +137,6 @@ class Config:
 
         # Scripts
         self.busy_reply_threshold = 5000
-        self.lua_enable_deprecated_api = False
 
         # Observation
         self.notify_keyspace_events = 0  # Bits from `cluster_redis.config.events`.

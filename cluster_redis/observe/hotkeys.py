@@ -5,6 +5,8 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Final
 
+from librt.strings import BytesWriter
+
 from cluster_redis.admin.containers import VARYING, Subcommand, container
 from cluster_redis.engine.block import Block
 from cluster_redis.engine.call import Call
@@ -14,7 +16,7 @@ from cluster_redis.engine.executor import CommandObserver
 from cluster_redis.engine.flags import ADMIN, NO_SCRIPT
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.slots import SLOT_COUNT, key_slot
-from cluster_redis.resp.encode import encode_command, encode_reply
+from cluster_redis.resp.encode import write_command, write_reply
 from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import OK, Reply, map_of
 from cluster_redis.text.numbers import parse_int_between
@@ -75,13 +77,25 @@ class _Session(CommandObserver):
         self._usage_at_start = self._usage_at_end = host.usage()
 
     def after(
-        self, call: Call, command: Command, argv: list[bytes], outcome: Reply | Block, duration_us: int
+        self,
+        call: Call,
+        command: Command,
+        argv: list[bytes],
+        outcome: object,
+        duration_us: int,
     ) -> None:
         # A script is charged to its declared keys, and a transaction through its commands.
-        if call.client.flags & CLIENT_SCRIPT or command.name == b"exec" or isinstance(outcome, Block):
+        if (
+            call.client.flags & CLIENT_SCRIPT
+            or command.name == b"exec"
+            or isinstance(outcome, Block)
+        ):
             return
         started_us = self._host.clock.wall_us()
-        size = len(encode_command(argv)) + len(encode_reply(outcome, call.client.protocol))
+        traffic = BytesWriter()
+        write_command(traffic, argv)
+        write_reply(traffic, outcome, call.resp3)
+        size = len(traffic)
         self._charge([argv[at] for at, _ in command.keys_with_flags(argv)], duration_us, size)
         self.own_time_us += self._host.clock.wall_us() - started_us
 
@@ -258,9 +272,23 @@ class HotKeys:
         flags, tips = ADMIN | NO_SCRIPT, "request_policy:special"
         options = "[COUNT <k>] [DURATION <seconds>] [SAMPLE <ratio>] [SLOTS <count> <slot> ...]"
         subcommands = [
-            Subcommand(f"START METRICS <count> [CPU] [NET] {options}", self.start, -2, flags, "Starts to rank keys.", tips),
+            Subcommand(
+                f"START METRICS <count> [CPU] [NET] {options}",
+                self.start,
+                -2,
+                flags,
+                "Starts to rank keys.",
+                tips,
+            ),
             Subcommand("STOP", self.stop, 2, flags, "Stops, and keeps the ranking.", tips),
-            Subcommand("GET", self.get, 2, flags, "Gives the ranking.", f"{VARYING} {tips} response_policy:special"),
+            Subcommand(
+                "GET",
+                self.get,
+                2,
+                flags,
+                "Gives the ranking.",
+                f"{VARYING} {tips} response_policy:special",
+            ),
             Subcommand("RESET", self.reset, 2, flags, "Forgets the ranking.", tips),
         ]
         return family("server", 0, [container(b"hotkeys", "Finds the busiest keys.", subcommands)])

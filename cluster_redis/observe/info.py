@@ -43,7 +43,9 @@ class Info:
     def info(self, call: Call, argv: list[bytes]) -> Reply:
         asked = {to_text(name.lower()) for name in argv[1:]} or {"default"}
         titles = _SENTINEL_SECTIONS if call.config.sentinel_mode else _SECTIONS
-        shown = [self._section(title) for title in titles.split() if _is_wanted(title.lower(), asked)]
+        shown = [
+            self._section(title) for title in titles.split() if _is_wanted(title.lower(), asked)
+        ]
         return Verbatim(to_bytes("\r\n".join(shown)))
 
     def _section(self, title: str) -> str:

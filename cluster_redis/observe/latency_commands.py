@@ -68,7 +68,14 @@ class LatencyCommands:
         subcommands = [
             Subcommand("DOCTOR", self.doctor, 2, admin, "Sums up the spikes in words.", tips),
             Subcommand("GRAPH <event>", self.graph, 3, admin, "Draws an event's spikes.", tips),
-            Subcommand("HISTOGRAM [<command> ...]", self.histogram, -2, admin, "Gives the distribution of commands' durations.", tips),
+            Subcommand(
+                "HISTOGRAM [<command> ...]",
+                self.histogram,
+                -2,
+                admin,
+                "Gives the distribution of commands' durations.",
+                tips,
+            ),
             Subcommand("HISTORY <event>", self.history, 3, admin, "Lists an event's spikes.", tips),
             Subcommand("LATEST", self.latest, 2, admin, "Gives each event's last spike.", tips),
             Subcommand("RESET [<event> ...]", self.reset, -2, admin, "Forgets spikes.", summed),

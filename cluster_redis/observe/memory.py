@@ -15,6 +15,7 @@ from cluster_redis.keyspace.table import ABSENT
 from cluster_redis.resp.errors import syntax_error
 from cluster_redis.resp.reply import OK, Reply, Verbatim, map_of
 from cluster_redis.text.numbers import parse_int
+from cluster_redis.text.sizes import human_bytes
 
 _INDEX_BYTES_PER_KEY: Final = 8
 _INDEX_BYTES_PER_DEADLINE: Final = 16
@@ -28,15 +29,8 @@ _NAMED_OVERHEADS: Final = (
 )
 
 
-def _human(size: int) -> str:
-    for power, unit in reversed(list(enumerate("KMGTP", 1))):
-        if size >= 1024**power:
-            return f"{size / 1024**power:.2f}{unit}"
-    return f"{size}B"
-
-
 def _sized(name: str, size: int) -> dict[str, object]:
-    return {name: size, f"{name}_human": _human(size)}
+    return {name: size, f"{name}_human": human_bytes(size)}
 
 
 def _usage(call: Call, argv: list[bytes]) -> Reply:
@@ -148,9 +142,11 @@ class MemoryReport:
         buffers = self._buffers(of_replicas=False) + self._buffers(of_replicas=True)
         findings: list[str] = []
         if peak > 1.5 * used:
-            findings.append(f"Memory use peaked at {_human(peak)} and is now {_human(used)}.")
+            findings.append(
+                f"Memory use peaked at {human_bytes(peak)} and is now {human_bytes(used)}."
+            )
         if buffers > used // 4:
-            findings.append(f"Clients' buffers hold {_human(buffers)}; see CLIENT LIST.")
+            findings.append(f"Clients' buffers hold {human_bytes(buffers)}; see CLIENT LIST.")
         return Verbatim(("\n".join(findings or ["No memory problem was found."]) + "\n").encode())
 
     def commands(self) -> list[Command]:
@@ -161,6 +157,13 @@ class MemoryReport:
             Subcommand("MALLOC-STATS", _malloc_stats, 2, 0, "Describes the allocator.", tips),
             Subcommand("PURGE", _purge, 2, 0, "Collects garbage.", purge_tips),
             Subcommand("STATS", self.stats, 2, 0, "Breaks memory use down.", tips),
-            Subcommand("USAGE <key> [SAMPLES <count>]", _usage, -3, READONLY, "Estimates the bytes that a key takes.", keys=[key_at(2, RO)]),
+            Subcommand(
+                "USAGE <key> [SAMPLES <count>]",
+                _usage,
+                -3,
+                READONLY,
+                "Estimates the bytes that a key takes.",
+                keys=[key_at(2, RO)],
+            ),
         ]
         return family("server", 0, [container(b"memory", "Reports on memory.", subcommands)])

@@ -65,7 +65,10 @@ class SlowLog(CommandObserver):
     ) -> None:
         event = "fast-command" if command.flags & FAST else "command"
         self._latency.record(event, duration_us // 1000)
-        if command.flags & SKIP_SLOWLOG or not 0 <= self._config.slowlog_log_slower_than <= duration_us:
+        if (
+            command.flags & SKIP_SLOWLOG
+            or not 0 <= self._config.slowlog_log_slower_than <= duration_us
+        ):
             return
         client = call.client.caller or call.client
         words = self._shortened(redacted(command.full_name, argv))
@@ -79,7 +82,9 @@ class SlowLog(CommandObserver):
         most_words = self._config.slowlog_entry_max_argc
         size = self._config.slowlog_entry_max_string_len
         words = [
-            word if len(word) <= size else b"%b... (%d more bytes)" % (word[:size], len(word) - size)
+            word
+            if len(word) <= size
+            else b"%b... (%d more bytes)" % (word[:size], len(word) - size)
             for word in argv[:most_words]
         ]
         if len(argv) > most_words:
@@ -112,7 +117,14 @@ class SlowLog(CommandObserver):
         flags = ADMIN | ANY_TIME
         summed = f"request_policy:all_nodes response_policy:agg_sum {VARYING}"
         subcommands = [
-            Subcommand("GET [<count>]", self.get, -2, flags, "Gives the newest entries: 10, or all for -1.", f"request_policy:all_nodes {VARYING}"),
+            Subcommand(
+                "GET [<count>]",
+                self.get,
+                -2,
+                flags,
+                "Gives the newest entries: 10, or all for -1.",
+                f"request_policy:all_nodes {VARYING}",
+            ),
             Subcommand("LEN", self.length, 2, flags, "Counts the entries.", summed),
             Subcommand("RESET", self.reset, 2, flags, "Empties the log.", ON_ALL_NODES),
         ]

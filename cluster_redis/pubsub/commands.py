@@ -75,21 +75,89 @@ class PubSubCommands(ClientObserver):
         join, leave = self.subscribe, self.unsubscribe
         routed = [key_range(1, -1, NOT_KEY)]
         questions = [
-            Subcommand("CHANNELS [<pattern>]", partial(_names, channels), -2, _ASK, "Lists the channels that have subscribers."),
+            Subcommand(
+                "CHANNELS [<pattern>]",
+                partial(_names, channels),
+                -2,
+                _ASK,
+                "Lists the channels that have subscribers.",
+            ),
             Subcommand("NUMPAT", self.numpat, 2, _ASK, "Counts the distinct patterns."),
-            Subcommand("NUMSUB [<channel> ...]", partial(_counts, channels), -2, _ASK, "Counts each channel's subscribers."),
-            Subcommand("SHARDCHANNELS [<pattern>]", partial(_names, shard), -2, _ASK, "Lists the shard channels that have subscribers."),
-            Subcommand("SHARDNUMSUB [<channel> ...]", partial(_counts, shard), -2, _ASK, "Counts each shard channel's subscribers."),
+            Subcommand(
+                "NUMSUB [<channel> ...]",
+                partial(_counts, channels),
+                -2,
+                _ASK,
+                "Counts each channel's subscribers.",
+            ),
+            Subcommand(
+                "SHARDCHANNELS [<pattern>]",
+                partial(_names, shard),
+                -2,
+                _ASK,
+                "Lists the shard channels that have subscribers.",
+            ),
+            Subcommand(
+                "SHARDNUMSUB [<channel> ...]",
+                partial(_counts, shard),
+                -2,
+                _ASK,
+                "Counts each shard channel's subscribers.",
+            ),
         ]
         commands = [
-            Command(b"subscribe", partial(join, channels), -2, _JOIN | SENTINEL, (), "Listens to channels."),
-            Command(b"psubscribe", partial(join, patterns), -2, _JOIN | SENTINEL, (), "Listens to the channels that match patterns."),
-            Command(b"ssubscribe", partial(join, shard), -2, _JOIN, routed, "Listens to shard channels."),
-            Command(b"unsubscribe", partial(leave, channels), -1, _LEAVE | SENTINEL, (), "Stops listening to channels."),
-            Command(b"punsubscribe", partial(leave, patterns), -1, _LEAVE | SENTINEL, (), "Stops listening to patterns."),
-            Command(b"sunsubscribe", partial(leave, shard), -1, _LEAVE, routed, "Stops listening to shard channels."),
+            Command(
+                b"subscribe",
+                partial(join, channels),
+                -2,
+                _JOIN | SENTINEL,
+                (),
+                "Listens to channels.",
+            ),
+            Command(
+                b"psubscribe",
+                partial(join, patterns),
+                -2,
+                _JOIN | SENTINEL,
+                (),
+                "Listens to the channels that match patterns.",
+            ),
+            Command(
+                b"ssubscribe", partial(join, shard), -2, _JOIN, routed, "Listens to shard channels."
+            ),
+            Command(
+                b"unsubscribe",
+                partial(leave, channels),
+                -1,
+                _LEAVE | SENTINEL,
+                (),
+                "Stops listening to channels.",
+            ),
+            Command(
+                b"punsubscribe",
+                partial(leave, patterns),
+                -1,
+                _LEAVE | SENTINEL,
+                (),
+                "Stops listening to patterns.",
+            ),
+            Command(
+                b"sunsubscribe",
+                partial(leave, shard),
+                -1,
+                _LEAVE,
+                routed,
+                "Stops listening to shard channels.",
+            ),
             Command(b"publish", self.publish, 3, _SEND, (), "Sends a message to a channel."),
-            Command(b"spublish", self.spublish, 3, _SEND, [key_at(1, NOT_KEY)], "Sends a message to a shard channel."),
+            Command(
+                b"spublish",
+                self.spublish,
+                3,
+                _SEND,
+                [key_at(1, NOT_KEY)],
+                "Sends a message to a shard channel.",
+            ),
             container(b"pubsub", "Reports on channels and subscribers.", questions),
         ]
         return family("pubsub", 0, commands)

@@ -112,9 +112,21 @@ class TrackingCommands:
         usage = "TRACKING (ON|OFF) [REDIRECT <id>] [BCAST] [PREFIX <p> ...] [OPTIN|OPTOUT] [NOLOOP]"
         return [
             Subcommand(usage, self.tracking, -3, FOR_CLIENTS, "Asks to be told of changed keys."),
-            Subcommand("CACHING (YES|NO)", self.caching, 3, FOR_CLIENTS, "Opts the next command in to or out of tracking."),
+            Subcommand(
+                "CACHING (YES|NO)",
+                self.caching,
+                3,
+                FOR_CLIENTS,
+                "Opts the next command in to or out of tracking.",
+            ),
             Subcommand("GETREDIR", self.getredir, 2, FOR_CLIENTS, "Says where invalidations go."),
-            Subcommand("TRACKINGINFO", self.trackinginfo, 2, FOR_CLIENTS, "Describes this connection's tracking."),
+            Subcommand(
+                "TRACKINGINFO",
+                self.trackinginfo,
+                2,
+                FOR_CLIENTS,
+                "Describes this connection's tracking.",
+            ),
         ]
 
 
