@@ -147,7 +147,8 @@ class Election:
         self.links.send(server, self._message())
 
     def _on_closed(self, server: int) -> None:
-        self._down.add(server)
+        if server in self._configuration.voters():
+            self._down.add(server)
         self._heard.pop(server, None)
         if self.state == LOOKING:
             self._decide_later(0)
@@ -169,7 +170,8 @@ class Election:
         looking = notification.state == LOOKING
         agrees = notification.vote.leader == self.vote.leader
         if agrees and (not looking or notification.round == self._round):
-            self._backers.add(server)
+            if not self._confirmed:
+                self._backers.add(server)
         elif not looking or notification.round >= self._round:
             self.lose_backer(server)
         if looking and self.state != LOOKING:

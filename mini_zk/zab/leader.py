@@ -107,6 +107,10 @@ class Leader(Role):
         self.broadcast.flush()
         for feed in self.feeds:
             feed.drop(gently=self.broadcast.retired)
+        # This object is in a reference cycle, which a large heap's collector leaves alone.
+        self.feeds = []
+        self.broadcast.feeds = []
+        self.broadcast.syncs.clear()
 
     def _soon(self, action: Callable[[], None]) -> None:
         self._host.clock.call_later(0, lambda: None if self.closed else action())

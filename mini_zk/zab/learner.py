@@ -55,6 +55,7 @@ class Learner(Role):
         self._epoch = 0
         self._method = ""
         self._snapshot: SnapshotReceiver | None = None
+        self._behind_snapshot: list[tuple[int, int, bytes]] = []
         self._offered: Membership | None = None
         self._acked_zxid = 0
         self._syncs: deque[Callable[[], None]] = deque()
@@ -98,6 +99,12 @@ class Learner(Role):
         self._link.close()
         if self._snapshot is not None:
             self._snapshot.abandon()
+        # This object is in a reference cycle, which a large heap's collector leaves alone.
+        self._snapshot = None
+        self._stream.take_rest()
+        self._behind_snapshot.clear()
+        self._syncs.clear()
+        self._revalidations.clear()
 
     def _introduce(self) -> None:
         kind = packets.OBSERVER_INFO if self._observer else packets.FOLLOWER_INFO
@@ -110,7 +117,7 @@ class Learner(Role):
         try:
             self._feed(data)
             while self._awaiting != _NEXT_ROLE and stream.advance():
-                self._on_packet(stream)
+                self._on_packet(stream.kind, stream.zxid, stream.data)
         except (ProtocolError, JuteError) as error:
             self._transitions.resign(f"cannot follow server {self._leader.id}: {error}")
         except OSError as error:
@@ -119,46 +126,44 @@ class Learner(Role):
             self._history.snapshot_if_due()
 
     def _feed(self, data: bytes) -> None:
-        if self._snapshot is None:
-            self._stream.feed(data)
-            return
-        rest = self._snapshot.feed(data)
+        snapshot = self._snapshot
+        rest = data if snapshot is None or snapshot.complete else snapshot.feed(data)
         if rest is not None:
-            self._snapshot = None
             self._stream.feed(rest)
 
-    def _on_packet(self, stream: PacketStream) -> None:
-        kind = stream.kind
+    def _on_packet(self, kind: int, zxid: int, data: bytes) -> None:
         if self._awaiting == _EPOCH:
-            self._on_leader_info(stream)
+            self._on_leader_info(kind, zxid)
         elif self._awaiting == _METHOD:
-            self._on_method(stream)
+            self._on_method(kind, zxid)
+        elif self._snapshot is not None and kind != packets.NEW_LEADER:
+            self._behind_snapshot.append((kind, zxid, data))
         elif kind == packets.PROPOSAL:
-            self._on_proposal(stream.zxid, stream.data)
+            self._on_proposal(zxid, data)
         elif kind == packets.COMMIT:
-            self._on_commit(stream.zxid)
+            self._on_commit(zxid)
         elif kind == packets.INFORM:
-            self._on_proposal(stream.zxid, stream.data)
-            self._on_commit(stream.zxid)
+            self._on_proposal(zxid, data)
+            self._on_commit(zxid)
         elif kind == packets.PING:
-            self._on_ping(stream.zxid)
+            self._on_ping(zxid)
         elif kind == packets.SYNC and self._syncs:
             self._syncs.popleft()()
         elif kind == packets.REVALIDATE and self._revalidations:
-            self._on_revalidated(Reader(stream.data))
+            self._on_revalidated(Reader(data))
         elif kind in (packets.COMMIT_AND_ACTIVATE, packets.INFORM_AND_ACTIVATE):
-            self._on_activation(stream)
+            self._on_activation(kind, zxid, Reader(data))
         elif kind == packets.NEW_LEADER and self._awaiting == _NEW_LEADER:
-            self._on_new_leader(stream.data)
+            self._on_new_leader(data)
         elif kind == packets.UP_TO_DATE and self._awaiting == _UP_TO_DATE:
             self._on_up_to_date()
         else:
             raise ProtocolError(f"a packet of type {kind} came out of turn")
 
-    def _on_leader_info(self, stream: PacketStream) -> None:
+    def _on_leader_info(self, kind: int, zxid: int) -> None:
         epochs = self._history.epochs
-        epoch = self._epoch = epoch_of(stream.zxid)
-        if stream.kind != packets.LEADER_INFO:
+        epoch = self._epoch = epoch_of(zxid)
+        if kind != packets.LEADER_INFO:
             raise ProtocolError("it did not begin with LEADERINFO")
         if epoch < epochs.accepted:
             raise ProtocolError(f"its epoch {epoch} is before the accepted {epochs.accepted}")
@@ -171,19 +176,19 @@ class Learner(Role):
         self.phase = "synchronization"
         self._awaiting = _METHOD
 
-    def _on_method(self, stream: PacketStream) -> None:
+    def _on_method(self, kind: int, zxid: int) -> None:
         self._awaiting = _NEW_LEADER
-        if stream.zxid < 0 or epoch_of(stream.zxid) > self._epoch:
+        if zxid < 0 or epoch_of(zxid) > self._epoch:
             raise ProtocolError("its history is outside its epoch")
-        if stream.kind == packets.SNAP:
+        if kind == packets.SNAP:
             self._method = "SNAP"
-            self._snapshot = SnapshotReceiver(self._replica, stream.zxid)
-            self._feed(stream.take_rest())
+            self._snapshot = SnapshotReceiver(self._replica, zxid)
+            self._feed(self._stream.take_rest())
             return
-        if stream.kind == packets.TRUNC:
+        if kind == packets.TRUNC:
             self._method = "TRUNC"
-            self._truncate(stream.zxid)
-        elif stream.kind == packets.DIFF:
+            self._truncate(zxid)
+        elif kind == packets.DIFF:
             self._method = "DIFF"
         else:
             raise ProtocolError("it sent none of DIFF, TRUNC and SNAP")
@@ -219,11 +224,9 @@ class Learner(Role):
             raise ProtocolError(f"the commit of {zxid:#x} is out of order")
         self._history.apply_next()
 
-    def _on_activation(self, stream: PacketStream) -> None:
-        zxid = stream.zxid
-        reader = Reader(stream.data)
+    def _on_activation(self, kind: int, zxid: int, reader: Reader) -> None:
         successor = reader.int64()
-        if stream.kind == packets.INFORM_AND_ACTIVATE:
+        if kind == packets.INFORM_AND_ACTIVATE:
             self._on_proposal(zxid, reader.rest())
         txn = self._history.next_to_apply()
         self._on_commit(zxid)
@@ -241,16 +244,28 @@ class Learner(Role):
             self._transitions.hand_over(successor, zxid)
 
     def _on_new_leader(self, membership: bytes) -> None:
-        # The history first, then the epoch that vouches for it, then the word that both are stored.
-        self._history.log.drain()
+        # A crash must not leave a history without the membership that it has reached, nor an epoch
+        # without its history. So they are stored in this order, and only then acknowledged.
         if self._configuration.changeable and membership:
             self._offered = membership_from_peer(membership)
             self._configuration.propose(self._offered)
+        if self._snapshot is not None:
+            self._install(self._snapshot)
+        if self._awaiting == _NEXT_ROLE:
+            return
+        self._history.log.drain()
         self._history.epochs.enter(self._epoch)
         write_packet(self._out, packets.ACK, epoch_start(self._epoch), None)
         self._awaiting = _UP_TO_DATE
         self._acked_zxid = self._committed_zxid()
         self.on_durable()
+
+    def _install(self, snapshot: SnapshotReceiver) -> None:
+        snapshot.install()
+        self._snapshot = None
+        held, self._behind_snapshot = self._behind_snapshot, []
+        for kind, zxid, data in held:
+            self._on_packet(kind, zxid, data)
 
     def _on_up_to_date(self) -> None:
         # ZooKeeper also offers a membership whose reconfig is still only proposed.

@@ -45,6 +45,7 @@ class SnapshotReceiver:
     """Passes the arriving state to the machine and to a file, which then replaces the history."""
 
     def __init__(self, replica: Replica, zxid: int) -> None:
+        self.complete = False
         self._history = replica.history
         self._disk = replica.host.disk
         self._zxid = zxid
@@ -56,7 +57,7 @@ class SnapshotReceiver:
         self._unread = b""
 
     def feed(self, data: bytes) -> bytes | None:
-        """Once the snapshot is installed, returns the bytes that came after it."""
+        """Once the snapshot is complete, returns the bytes that came after it."""
         data = self._unread + data
         if not self._loader.done:
             try:
@@ -72,13 +73,16 @@ class SnapshotReceiver:
             return None
         if not data.startswith(SNAPSHOT_SIGNATURE):
             raise ProtocolError("the snapshot lacks its signature")
+        self.complete = True
+        return data[len(SNAPSHOT_SIGNATURE) :]
+
+    def install(self) -> None:
         self._writer.seal()
         self._writer.close()
         self._history.install(self._path, self._zxid)
-        return data[len(SNAPSHOT_SIGNATURE) :]
 
     def abandon(self) -> None:
-        """The machine holds half a snapshot, so it goes back to what the disk holds."""
+        """The machine is ahead of the disk, so it goes back to what the disk holds."""
         self._writer.close()
         self._disk.remove(self._path)
         self._history.reload()

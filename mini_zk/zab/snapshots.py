@@ -3,7 +3,7 @@
 from typing import Final
 
 from mini_zk.storage.folder import SNAPSHOT, DataFile, Folder
-from mini_zk.storage.purge import purge
+from mini_zk.storage.purge import purgeable
 from mini_zk.storage.snapshot_file import SnapshotWriter, read_snapshot
 from mini_zk.zab.interface import Settings, StateMachine
 from servers.core.host import Host, Job
@@ -79,10 +79,22 @@ class Snapshots:
         self._host.clock.call_later(hours * _HOUR_MS, lambda: self.keep_purging(logs))
         retained = max(self._settings.snap_retain_count, _MIN_RETAINED)
         try:
-            for path in purge(self._folder, logs, retained):
-                self._host.log.notice(f"Purged {path}")
+            self._purge(purgeable(self._folder, logs, retained)[::-1])
         except OSError as error:
-            self._host.log.warning(f"Cannot purge old snapshots and logs: {error}")
+            self._host.log.warning(f"Cannot list old snapshots and logs: {error}")
+
+    def _purge(self, paths: list[str]) -> None:
+        """From the end, and one a turn, since removing a large file takes a while."""
+        if not paths:
+            return
+        path = paths.pop()
+        try:
+            self._host.disk.remove(path)
+        except OSError as error:
+            self._host.log.warning(f"Cannot purge {path}: {error}")
+        else:
+            self._host.log.notice(f"Purged {path}")
+            self._host.clock.call_later(0, lambda: self._purge(paths))
 
     def _start_counting(self) -> None:
         size_limit = self._settings.snap_size_limit_bytes

@@ -158,11 +158,12 @@ def test_log_that_is_ahead_of_the_tree_is_voted_with_and_replayed():
     assert stage.node.zxids == OLD + NEW
 
 
-@pytest.mark.parametrize("missing", [1, 14, 18, 60])
+@pytest.mark.parametrize("missing", [0, 1, 14, 18, 60])
 def test_broken_snap_leaves_the_state_that_the_disk_holds(missing):
     stage = stage_with_uncommitted_tail()
     wire, _ = stage.lead(3)
-    wire.send(snap(OLD[:1] + NEW)[:-missing])
+    whole = snap(OLD[:1] + NEW)
+    wire.send(whole[: len(whole) - missing])
     wire.link.close()
     stage.sim.run_for(10)
 
@@ -201,7 +202,7 @@ def test_truncated_transactions_stay_gone(restart):
 def test_snapshot_beyond_a_trunc_is_replaced_and_never_loaded_again():
     stage = Stage()
     wire, _ = stage.lead(2)
-    wire.send(snap(OLD))
+    wire.send(snap(OLD), packet(NEW_LEADER, z(2, 0)))
     wire.link.close()
     stage.sim.run_for(10)
     wire, last_zxid = stage.lead(3)
