@@ -12,6 +12,9 @@ from cluster_redis.values.hashes import HashValue
 from cluster_redis.values.lists import ListValue
 from cluster_redis.values.sets import SetValue
 from cluster_redis.values.sorted_sets import SortedSetValue
+from cluster_redis.values.stream.entries import fields_of, id_text_of
+from cluster_redis.values.stream.stream import Stream
+from cluster_redis.values.array import SparseArray
 from cluster_redis.values.strings import string_of
 
 _TYPE_CODES: Final = {
@@ -87,5 +90,12 @@ def _mix_value(digest: _Digest, value: Stored) -> None:
             if value.deadline_of(field) != NO_DEADLINE:
                 item.add(b"!!hexpire!!")
             digest.add(item.value())
+    elif isinstance(value, Stream):
+        for node in value.entries.nodes:
+            for entry in node.entries:
+                digest.mix(id_text_of(entry).replace(b"-", b"."), *fields_of(entry))
+    elif isinstance(value, SparseArray):
+        for index in value.indexes.all():
+            digest.mix(b"%d" % index, value.items[index])
     else:
         digest.mix(string_of(value))
