@@ -3,7 +3,7 @@
 A guard is enabled only while it could refuse something, so a plain node checks nothing.
 """
 
-from typing import Final
+from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
@@ -111,6 +111,7 @@ class _ReplicaLink(Guard):
         return None
 
 
+@final
 class Admission:
     """Holds at most one guard for each stage. A master's stream and a replay pass unchecked."""
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import final
 
 from cluster_redis.engine.block import Block
 from cluster_redis.engine.call import Call
@@ -17,6 +18,7 @@ from cluster_redis.values.base import type_name_of
 from servers.core.clock import Clock, Timer
 
 
+@final
 class Waiter:
     def __init__(self, call: Call, command: Command, argv: list[bytes], block: Block) -> None:
         self.call = call
@@ -29,6 +31,7 @@ class Waiter:
         self.retry: Timer | None = None
 
 
+@final
 class Blocking(KeyListener):
     """Keeps the queues. The executor runs a waiter's command again when its key is ready."""
 

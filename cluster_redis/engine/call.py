@@ -1,6 +1,7 @@
 """All that a data command may touch."""
 
 from random import Random
+from typing import final
 
 from cluster_redis.config.settings import Config
 from cluster_redis.engine.client import CLIENT_NO_BLOCKING, CLIENT_OBEYED, Client
@@ -10,6 +11,7 @@ from cluster_redis.keyspace.propagation import TO_ALL
 from cluster_redis.values.base import Stored
 
 
+@final
 class Call:
     """One client's view of the node. It is reused from command to command."""
 

@@ -1,7 +1,7 @@
 """One client's state: a connection's, or that of a script or a replay."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, final
 
 from librt.strings import BytesWriter
 
@@ -45,6 +45,7 @@ _DEAF: Final = CLIENT_OBEYED | CLIENT_REPLICA | CLIENT_SCRIPT | CLIENT_CLOSED
 _UNANSWERED: Final = _DEAF | CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_REPLY_SKIP_NEXT
 
 
+@final
 class Queued:
     """A command that waits for EXEC."""
 
@@ -54,6 +55,7 @@ class Queued:
         self.flags = flags
 
 
+@final
 class Client:
     def __init__(
         self, client_id: int, link: Link | None, db: Db, now_ms: int, unflushed: "list[Client]"

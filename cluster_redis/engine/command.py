@@ -1,7 +1,7 @@
 """The one record of a command, which dispatch, ACLs, routing and COMMAND all read."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, final
 
 from cluster_redis.engine.block import Block
 from cluster_redis.engine.call import Call
@@ -15,6 +15,7 @@ KeyFinder: TypeAlias = Callable[[list[bytes]], list[tuple[int, int]]]
 FlagFinder: TypeAlias = Callable[[list[bytes], int], int]
 
 
+@final
 class Command:
     """A command, or one subcommand of a container, whose own handler is then usually `None`.
 

@@ -1,6 +1,8 @@
 """Clients' links: accepting them, reading their requests and enforcing their limits."""
 
-from typing import Final
+from typing import Final, final
+
+from mypy_extensions import i64
 
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import (
@@ -19,7 +21,8 @@ from cluster_redis.engine.client import (
 )
 from cluster_redis.engine.clients import ClientObserver
 from cluster_redis.engine.parts import Engine
-from cluster_redis.resp.parser import ProtocolError, RequestParser
+from cluster_redis.keyspace.table import PREFETCH_BATCH
+from cluster_redis.resp.parser import LARGEST_BULK, ProtocolError, RequestParser
 from cluster_redis.resp.reply import Error
 from servers.core.links import Link, LinkHandler
 
@@ -50,6 +53,7 @@ def _is_loopback(link: Link) -> bool:
     return link.peer.host.startswith(("127.", "::ffff:127.")) or link.peer.host == "::1"
 
 
+@final
 class Connection(LinkHandler):
     def __init__(self, engine: Engine, call: Call) -> None:
         self._engine = engine
@@ -57,6 +61,8 @@ class Connection(LinkHandler):
         self._call = call
         self._client = call.client
         self._parser = RequestParser()
+        self._requests: list[list[bytes]] = []
+        self._next: i64 = 0
         self._serving = False
 
     def on_data(self, data: bytes) -> None:
@@ -86,22 +92,17 @@ class Connection(LinkHandler):
 
     def _run_requests(self) -> None:
         client = self._client
-        parser = self._parser
         executor = self._executor
-        engine = self._engine
         clock_is_stale = True
         while not client.flags & CLIENT_HALTED:
             argv = client.postponed_argv
-            if argv is None:
-                parser.max_bulk = min(engine.config.proto_max_bulk_len, 1 << 62)
-                parser.unauthenticated = engine.admission.auth_required and not client.authenticated
-                argv = parser.next()
-                if argv is None:
-                    return
-                if not argv:
-                    continue
-            else:
+            if argv is not None:
                 client.postponed_argv = None
+            elif self._next < len(self._requests) or self._read_ahead():
+                argv = self._requests[self._next]
+                self._next += 1
+            else:
+                return
             if clock_is_stale:
                 executor.read_clock()
             owed = len(client.out)
@@ -111,7 +112,18 @@ class Connection(LinkHandler):
             # Encoding a long reply must not be charged to the next command.
             clock_is_stale = len(client.out) - owed > _LARGE_OUTPUT
             if len(client.out) > _LARGE_OUTPUT:
-                engine.output.enforce_limit(client)
+                self._engine.output.enforce_limit(client)
+
+    def _read_ahead(self) -> bool:
+        parser = self._parser
+        engine = self._engine
+        parser.max_bulk = min(engine.config.proto_max_bulk_len, LARGEST_BULK)
+        parser.unauthenticated = engine.admission.auth_required and not self._client.authenticated
+        requests = self._requests = parser.batch(PREFETCH_BATCH)
+        self._next = 0
+        if len(requests) > 2:
+            self._client.db.store.table.prefetch(requests)
+        return len(requests) > 0
 
     def _drop_if_http(self, name: bytes) -> None:
         # A web page can make a browser post commands to a server on loopback.
@@ -158,6 +170,7 @@ class _Refused(LinkHandler):
         pass
 
 
+@final
 class Connections(ClientObserver):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine

@@ -5,7 +5,7 @@ during a step, and its effects reach replicas and the append-only file as one un
 """
 
 from collections.abc import Callable
-from typing import Final
+from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
@@ -74,6 +74,7 @@ class CommandObserver:
         """The outermost command has been answered, or a key has expired or been evicted."""
 
 
+@final
 class Executor:
     def __init__(
         self,

@@ -1,6 +1,6 @@
 """Where a command's keys are among its arguments, and what it does to them."""
 
-from typing import Final
+from typing import Final, final
 
 from cluster_redis.text.numbers import to_int
 
@@ -31,6 +31,7 @@ KEY_FLAG_NAMES: Final = {
 }
 
 
+@final
 class KeySpec:
     """One run of keys, in the terms of COMMAND INFO. The functions below build the usual ones."""
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import final
 
 from librt.strings import BytesWriter
 from mypy_extensions import mypyc_attr
@@ -34,6 +35,7 @@ class _Ticket:
         self.needs = needs
 
 
+@final
 class Output(ClientObserver):
     def __init__(self, host: Host, config: Config, clients: Clients, stats: Stats) -> None:
         self._before_replies: list[Callable[[], None]] = []

@@ -1,5 +1,7 @@
 """The engine's parts, put together. A subsystem takes from here the few that it needs."""
 
+from typing import final
+
 from cluster_redis.config.settings import Config
 from cluster_redis.engine.admission import Admission
 from cluster_redis.engine.blocking import Blocking
@@ -18,6 +20,7 @@ from cluster_redis.keyspace.keyspace import Keyspace
 from servers.core.host import Host
 
 
+@final
 class Engine:
     """It has no behaviour of its own, and knows of no subsystem."""
 
@@ -52,6 +55,7 @@ class Engine:
 
         self.clients.observe(TransactionCleanup(self.watches))
         self.cron.every_tick(self.memory.measure)
+        self.cron.every_tick(self.keyspace.free_retired)
         self.reports.on_reset_stats(self.stats.reset)
         self.reports.on_reset_stats(self.keyspace.stats.reset)
         self.reports.on_reset_stats(self.commands.reset_stats)

@@ -1,6 +1,6 @@
 """Counters that INFO reports and CONFIG RESETSTAT clears."""
 
-from typing import Final
+from typing import Final, final
 
 from cluster_redis.resp.reply import Error
 
@@ -9,6 +9,7 @@ _SIGNIFICANT_BITS: Final = 6
 _MAX_ERROR_CODES: Final = 128
 
 
+@final
 class CommandStats:
     def __init__(self) -> None:
         self.calls = 0
@@ -38,6 +39,7 @@ class CommandStats:
         self._slow = {}
 
 
+@final
 class Stats:
     """Named as in INFO. The keyspace's own counters are in `KeyspaceStats`."""
 

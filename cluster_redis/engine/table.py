@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from typing import final
 
 from cluster_redis.config.settings import Config
 from cluster_redis.engine.command import Command
@@ -18,6 +19,7 @@ def data_commands() -> list[Command]:
     return commands
 
 
+@final
 class CommandTable:
     def __init__(self, config: Config) -> None:
         self.by_name: dict[bytes, Command] = {}  # As clients spell them, after any renaming.

@@ -1,6 +1,6 @@
 """One numbered database, as commands see it: expired keys are gone, and changes are journalled."""
 
-from typing import Final
+from typing import Final, final
 
 from mypy_extensions import i64
 
@@ -26,6 +26,7 @@ from cluster_redis.values.strings import StringBuffer
 KEEP_DEADLINE: Final = -2
 
 
+@final
 class Db:
     """A write is a lookup, then `add`, `put` or a change in place, then `changed`."""
 

@@ -1,5 +1,7 @@
 """The keys that expire, soonest first."""
 
+from typing import final
+
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
@@ -7,6 +9,7 @@ from cluster_redis.keyspace.table import ABSENT, Table
 from cluster_redis.values.base import NO_DEADLINE
 
 
+@final
 class Deadlines:
     """A binary heap of table positions. Each entry's tag is its place in the heap."""
 

@@ -1,5 +1,7 @@
 """Tells whoever cares that a key has changed: WATCH, waiters, tracking and notifications."""
 
+from typing import final
+
 from mypy_extensions import mypyc_attr
 
 
@@ -28,6 +30,7 @@ class KeyListener:
         """A keyspace notification. Only the journal's `notifier` is told."""
 
 
+@final
 class Journal:
     """Listeners stay only while they have work, so that an unobserved write costs nothing."""
 

@@ -1,6 +1,6 @@
 """The effects of commands, encoded for the append-only file and for replicas."""
 
-from typing import Final
+from typing import Final, final
 
 from librt.strings import BytesWriter
 
@@ -17,6 +17,7 @@ _MULTI: Final = [b"MULTI"]
 _EXEC: Final = [b"EXEC"]
 
 
+@final
 class Feed:
     """A stream of commands that its consumer switches on and empties once a turn."""
 
@@ -51,6 +52,7 @@ class Feed:
         return data
 
 
+@final
 class _Effect:
     def __init__(self, db_index: int, argv: list[bytes], to: int) -> None:
         self.db_index = db_index
@@ -58,6 +60,7 @@ class _Effect:
         self.to = to
 
 
+@final
 class Propagation:
     """Collects the effects of one atomic step, then feeds them as one command or transaction."""
 

@@ -1,7 +1,7 @@
 """Hash slots, and which keys are in each."""
 
 from binascii import crc_hqx
-from typing import Final
+from typing import Final, final
 
 from librt.vecs import append, vec
 from mypy_extensions import i32, i64
@@ -27,6 +27,7 @@ def key_slot(key: bytes) -> int:
     return crc_hqx(key, 0) & (SLOT_COUNT - 1)
 
 
+@final
 class SlotIndex:
     """For each slot, a doubly linked list through the positions of a `Table`."""
 

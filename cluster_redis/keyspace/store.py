@@ -1,6 +1,7 @@
 """The content of one database. It reads no clock and tells nobody of changes: `Db` does."""
 
 import heapq
+from typing import final
 
 from mypy_extensions import i64
 
@@ -10,6 +11,7 @@ from cluster_redis.keyspace.table import ABSENT, Table
 from cluster_redis.values.base import NO_DEADLINE, Stored, Value
 
 
+@final
 class Store:
     def __init__(self, by_slot: bool) -> None:
         self.table = Table()

@@ -4,11 +4,11 @@ Entries lie side by side at positions 0 to `size - 1`, so a random pick is one i
 the last entry into the gap. Entries therefore only ever move down, and a scan that walks down from
 the top meets everything that stays. No order depends on the hash function, so runs repeat.
 
-The buckets grow by linear hashing, one split for each insertion. A short string shares one `bytes`
+The buckets grow by linear hashing, two splits for each insertion. A short string shares one `bytes`
 object with its key, which saves a third of the memory of a small entry.
 """
 
-from typing import Final
+from typing import Final, final
 
 from librt.vecs import append, vec
 from mypy_extensions import i32, i64
@@ -16,6 +16,7 @@ from mypy_extensions import i32, i64
 from cluster_redis.values.base import Stored
 
 ABSENT: Final = -1
+PREFETCH_BATCH: Final = 16
 
 # Each entry has four words in `_words`, which share a cache line.
 _STRIDE: Final = 4
@@ -29,10 +30,17 @@ _SPLIT_MASK: Final = 127
 _HASH_MASK: Final = 0x7FFFFFFF
 _LONGEST_SHARED_CELL: Final = 127
 _MIN_BUCKETS: Final = 4
-_ENTRY_BYTES: Final = 36
+_LARGEST_IN_CACHE: Final = 4096
+_ENTRY_BYTES: Final = 40
 _BYTES_OVERHEAD: Final = 41  # A `bytes` header and the allocator's mean rounding.
 
 
+def _code_of(key: bytes) -> i64:
+    code: i64 = hash(key)
+    return code & _HASH_MASK
+
+
+@final
 class Table:
     """Maps bytes to values. Its user may keep a 24-bit `stamp` and a 32-bit `tag` on each entry."""
 
@@ -44,10 +52,11 @@ class Table:
         self._heads = vec[i32]([ABSENT] * _MIN_BUCKETS)
         self._buckets: i64 = _MIN_BUCKETS
         self._mask: i64 = 2 * _MIN_BUCKETS - 1
+        self._prefetched: i64 = 0
 
     def find(self, key: bytes) -> i64:
         """The key's position, or `ABSENT`. A position holds until the next removal."""
-        code: i64 = hash(key) & _HASH_MASK
+        code = _code_of(key)
         words = self._words
         at = i64(self._heads[self._bucket_of(code)])
         while at != ABSENT:
@@ -60,6 +69,29 @@ class Table:
             at = i64(words[base + _NEXT])
         return ABSENT
 
+    def prefetch(self, requests: list[list[bytes]]) -> None:
+        """Bring the entries that the requests' first arguments name into the processor's cache.
+
+        A lookup is a chain of cache misses, which overlap if each step is taken for all the keys.
+        """
+        if self.size < _LARGEST_IN_CACHE:
+            return
+        places = vec[i64]([0] * PREFETCH_BATCH)
+        count: i64 = 0
+        for argv in requests:
+            if len(argv) > 1 and len(argv[1]) <= _LONGEST_SHARED_CELL:
+                places[count] = self._bucket_of(_code_of(argv[1]))
+                count += 1
+        heads, words, cells = self._heads, self._words, self._cells
+        for index in range(count):
+            places[index] = max(i64(heads[places[index]]), 0)
+        total: i64 = 0
+        for index in range(count):
+            total += i64(words[places[index] * _STRIDE])
+        for index in range(count):
+            total += len(cells[places[index]])
+        self._prefetched = total  # Stored, or the compiler would leave the reads out.
+
     def key_at(self, at: i64) -> bytes:
         split = self._split_at(at)
         return self._cells[at][:split] if split else self._cells[at]
@@ -70,6 +102,12 @@ class Table:
 
     def holds_bytes(self, at: i64) -> bool:
         return self._split_at(at) != 0 or isinstance(self._values[at], bytes)
+
+    def release(self, count: int) -> bool:
+        """Free some of a table that is no longer used. False once nothing is left."""
+        del self._cells[-count:]
+        del self._values[-count:]
+        return len(self._cells) > 0
 
     def memory_at(self, at: i64) -> i64:
         """An estimate for the entry, with a `Value` as it was last counted."""
@@ -102,7 +140,7 @@ class Table:
         if base == len(self._words):
             for _ in range(_STRIDE):
                 self._words = append(self._words, 0)
-        code: i64 = hash(key) & _HASH_MASK
+        code = _code_of(key)
         bucket = self._bucket_of(code)
         words = self._words
         words[base + _HASH] = i32(code)
@@ -114,7 +152,7 @@ class Table:
         self._values.append(b"")
         self.size = at + 1
         self.replace(at, key, value)
-        if self.size > self._buckets:
+        while 2 * self.size > self._buckets:
             self._add_bucket()
         return at
 
@@ -145,7 +183,7 @@ class Table:
             for word in range(i64(_STRIDE)):
                 words[at * _STRIDE + word] = words[last * _STRIDE + word]
         self.size = last
-        while self._buckets > max(2 * last, _MIN_BUCKETS):
+        while self._buckets > max(4 * last, _MIN_BUCKETS):
             self._drop_bucket()
         if len(words) > 4 * _STRIDE * (last + _MIN_BUCKETS):
             self._words = words[: last * _STRIDE]

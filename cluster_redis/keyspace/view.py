@@ -1,7 +1,7 @@
 """How the running command sees the keyspace: its time, and its right to expire and touch keys."""
 
 from random import Random
-from typing import Final
+from typing import Final, final
 
 from mypy_extensions import i64
 
@@ -13,6 +13,7 @@ _NEW_KEY_FREQUENCY: Final = 5
 _MAX_FREQUENCY: Final = 255
 
 
+@final
 class KeyspaceStats:
     """Named as in INFO."""
 
@@ -34,6 +35,7 @@ class KeyspaceStats:
         self.expired_time_cap_reached_count = self.expire_cycle_cpu_us = 0
 
 
+@final
 class View:
     """A key's stamp is the second of its last use or, under LFU, a minute and a log counter."""
 

@@ -1,14 +1,16 @@
 """Requests, as arrays of bulk strings or inline, from bytes that are cut anywhere."""
 
-from typing import Final
+from typing import Final, final
 
 from mypy_extensions import i64
 
 from cluster_redis.config.words import split_words
 from cluster_redis.text.numbers import to_int
 
+LARGEST_BULK: Final = 1 << 60
 MAX_LINE: Final = 64 * 1024
 _MAX_ARGUMENTS: Final = (1 << 31) - 1
+_LONGEST_NAME: Final = 32
 _STRANGER_ARGUMENTS: Final = 10
 _STRANGER_BULK: Final = 16384
 
@@ -19,15 +21,17 @@ _ZERO: Final = 48
 _INCOMPLETE: Final = -1
 _INVALID: Final = -2
 _NEGATIVE: Final = -3
+_NO_WORDS: Final[list[bytes]] = []
 
 
 class ProtocolError(Exception):
     """The stream cannot be read any further. The message is what follows `Protocol error: `."""
 
 
+@final
 class RequestParser:
-    def __init__(self, max_bulk: int = 1 << 62, accepts_inline: bool = True) -> None:
-        self.max_bulk: i64 = min(max_bulk, 1 << 62)
+    def __init__(self, max_bulk: int = LARGEST_BULK, accepts_inline: bool = True) -> None:
+        self.max_bulk: i64 = min(max_bulk, LARGEST_BULK)
         self.unauthenticated = False  # Tight limits apply.
         self.consumed: i64 = 0  # The stream's length up to the end of the latest whole request.
         self._accepts_inline = accepts_inline
@@ -39,6 +43,7 @@ class RequestParser:
         self._wanted: i64 = 0  # How many bytes `_chunks` must hold for that.
         self._argv: list[bytes] = []
         self._missing: i64 = 0
+        self._last_name = b""
 
     def feed(self, data: bytes) -> None:
         if self._at == len(self._buffer) and self._chunk_bytes == 0:
@@ -70,20 +75,36 @@ class RequestParser:
             self._at = 0
         return argv
 
+    def batch(self, limit: int) -> list[list[bytes]]:
+        """Up to `limit` requests. An error waits until those before it have been taken."""
+        requests: list[list[bytes]] = []
+        try:
+            while len(requests) < limit:
+                argv = self.next()
+                if argv is None:
+                    break
+                if argv:
+                    requests.append(argv)
+        except ProtocolError:
+            if not requests:
+                raise
+        return requests
+
     def _parse(self) -> list[bytes] | None:
         self._wanted = 0
         if self._missing == 0:
             if self._at == len(self._buffer):
                 return None
-            if self._buffer[self._at] != _STAR:
+            header = self._at
+            if self._buffer[header] != _STAR:
                 return self._parse_inline()
             count = self._read_length("too big mbulk count string")
             if count == _INCOMPLETE:
                 return None
             if count == _INVALID or count > _MAX_ARGUMENTS:
-                raise ProtocolError("invalid multibulk length")
+                raise self._error(header, "invalid multibulk length")
             if self.unauthenticated and count > _STRANGER_ARGUMENTS:
-                raise ProtocolError("unauthenticated multibulk length")
+                raise self._error(header, "unauthenticated multibulk length")
             self._missing = 0 if count == _NEGATIVE else count
             self._argv = []
         return self._parse_arguments()
@@ -100,20 +121,40 @@ class RequestParser:
             if length == _INCOMPLETE:
                 return None
             if buffer[header] != _DOLLAR:
-                raise ProtocolError(f"expected '$', got '{chr(buffer[header])}'")
+                raise self._error(header, f"expected '$', got '{chr(buffer[header])}'")
             if length < 0 or length > self.max_bulk:
-                raise ProtocolError("invalid bulk length")
+                raise self._error(header, "invalid bulk length")
             if self.unauthenticated and length > _STRANGER_BULK:
-                raise ProtocolError("unauthenticated bulk length")
+                raise self._error(header, "unauthenticated bulk length")
             end = self._at + length
             if end + 2 > size:
                 self._wanted = end + 2 - size
                 self._at = header
                 return None
-            argv.append(buffer[self._at : end])
+            argv.append(buffer[self._at : end] if argv else self._name(length))
             self._at = end + 2
             self._missing -= 1
+        self._argv = _NO_WORDS
         return argv
+
+    def _name(self, length: i64) -> bytes:
+        """A run of one command shares one object for its name, which is then hashed once."""
+        name = self._last_name
+        if length == len(name):
+            index: i64 = 0
+            while index < length and name[index] == self._buffer[self._at + index]:
+                index += 1
+            if index == length:
+                return name
+        name = self._buffer[self._at : self._at + length]
+        if length <= _LONGEST_NAME:
+            self._last_name = name
+        return name
+
+    def _error(self, header: i64, reason: str) -> ProtocolError:
+        """Steps back, since the requests before this one may yet lift the limit that it broke."""
+        self._at = header
+        return ProtocolError(reason)
 
     def _read_length(self, too_long: str) -> i64:
         """The number on the line at `_at`, after its marker. Moves past the line if it is whole."""

@@ -6,7 +6,7 @@ have run, so it must not share a list with stored data.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Final, TypeAlias
+from typing import Final, TypeAlias, final
 
 
 class Shape:
@@ -28,6 +28,7 @@ def to_text(data: bytes) -> str:
 _ONE_LINE: Final = bytes.maketrans(b"\r\n", b"  ")
 
 
+@final
 class Status(Shape):
     def __init__(self, text: bytes) -> None:
         self.text = text.translate(_ONE_LINE)
@@ -47,6 +48,7 @@ class Error(Shape):
         return code if space else b"ERR"
 
 
+@final
 class Map(Shape):
     """Keys and values in turn. RESP2: a flat array."""
 
@@ -54,6 +56,7 @@ class Map(Shape):
         self.items = items
 
 
+@final
 class Pairs(Shape):
     """Firsts and seconds in turn. RESP2: a flat array. RESP3: an array of two-item arrays."""
 
@@ -61,16 +64,19 @@ class Pairs(Shape):
         self.items = items
 
 
+@final
 class Set(Shape):
     def __init__(self, items: Sequence[Reply]) -> None:
         self.items = items
 
 
+@final
 class Push(Shape):
     def __init__(self, items: Sequence[Reply]) -> None:
         self.items = items
 
 
+@final
 class Several(Shape):
     """Any number of whole replies to one command, as SUBSCRIBE gives."""
 
@@ -78,17 +84,20 @@ class Several(Shape):
         self.items = items
 
 
+@final
 class Verbatim(Shape):
     def __init__(self, text: bytes, kind: bytes = b"txt") -> None:
         self.text = text
         self.kind = kind
 
 
+@final
 class BigNumber(Shape):
     def __init__(self, digits: bytes) -> None:
         self.digits = digits
 
 
+@final
 class Double(Shape):
     """A double that is already formatted, for commands with a number format of their own."""
 
@@ -96,6 +105,7 @@ class Double(Shape):
         self.text = text
 
 
+@final
 class Attributed(Shape):
     """A reply with RESP3 attributes (keys and values in turn), which RESP2 leaves out."""
 
@@ -104,6 +114,7 @@ class Attributed(Shape):
         self.reply = reply
 
 
+@final
 class Encoded(Shape):
     """Bytes that are sent as they are, so that one message can go to many clients."""
 
@@ -111,6 +122,7 @@ class Encoded(Shape):
         self.wire = wire
 
 
+@final
 class NullArray(Shape):
     """RESP2's `*-1`."""
 

@@ -1,6 +1,6 @@
 """Strings. A key holds plain `bytes` until a command changes part of its value."""
 
-from typing import Final
+from typing import Final, final
 
 from cluster_redis.keyspace.events import EVENT_STRING
 from cluster_redis.resp.errors import wrong_type
@@ -11,6 +11,7 @@ _LONGEST_EMBEDDED: Final = 41  # Redis keeps a key and a value of this size toge
 _BUFFER_OVERHEAD: Final = 112
 
 
+@final
 class StringBuffer(Value):
     """A string that APPEND, SETRANGE and the bit and HyperLogLog commands change in place."""
 
