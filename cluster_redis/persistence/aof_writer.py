@@ -186,11 +186,11 @@ class AofWriter(Gate):
         file.sync(partial(self._on_synced, file, self.stored, offset))
 
     def _on_synced(self, file: File, stored: int, offset: int, error: OSError | None) -> None:
-        if file is not self.file:
-            return
-        self.is_syncing = False
-        if error is not None:
+        is_current = file is self.file
+        self.is_syncing = self.is_syncing and not is_current
+        if error is not None and self.file is not None:
             self._fail_sync(error)
+        if error is not None or not is_current:
             return
         self.synced = max(self.synced, stored)
         self._synced_offset = max(self._synced_offset, offset)
