@@ -108,7 +108,7 @@ class AppendOnlyLog:
         try:
             self._start_rewrite()
         except (OSError, CorruptData) as error:
-            self._rewrite_failed(str(error))
+            self._rewrite_failed(reason_of(error) if isinstance(error, OSError) else str(error))
             return False
         return True
 
@@ -268,7 +268,7 @@ class AppendOnlyLog:
             self._disk.rename(folder.temporary("rewrite"), folder.inside(base.name))
             folder.start_over(base, () if self._increment is None else (self._increment,))
         except OSError as failure:
-            self._rewrite_failed(str(failure))
+            self._rewrite_failed(reason_of(failure))
             return
         folder.collect_garbage()
         self.rewrites.failures = 0

@@ -62,7 +62,9 @@ def test_a_mangled_snapshot_is_refused_or_unchanged(machine, r):
         loader = machine.node.persistence.dataset.loader(RdbReader(mangled))
         with suppress(CorruptData):
             loader.step(1 << 30)
-            assert mangled.startswith(data) or bytes(8) in mangled[-20:]
+            end = loader.reader.position()
+            has_checksum = int(mangled[5:9]) >= 5 and mangled[end - 8 : end] != bytes(8)
+            assert mangled.startswith(data) or not has_checksum
 
 
 def test_a_mangled_log_is_refused_or_gives_a_prefix_of_its_writes(sim):
@@ -101,7 +103,9 @@ def test_a_download_ends_at_the_same_byte_however_it_is_cut():
     rng, mark = Random(6), b"m" * 39 + b"!"
     for _ in range(FUZZ_CASES):
         body = rng.choice([b"", b"m" * 100, rng.randbytes(rng.randrange(200))])
-        framed = rng.choice([b"$%d\r\n%b" % (len(body), body), b"$EOF:%b\r\n%b%b" % (mark, body, mark)])
+        framed = rng.choice(
+            [b"$%d\r\n%b" % (len(body), body), b"$EOF:%b\r\n%b%b" % (mark, body, mark)]
+        )
         wire, size, got = b"\n\n" + framed + b"stream", rng.randint(1, 90), []
         download, at, rest = Download(got.append), 0, None
         while rest is None:

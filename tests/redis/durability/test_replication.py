@@ -90,8 +90,8 @@ def test_a_short_break_costs_a_partial_resync_and_a_long_one_a_full(sim, machine
     replica = follow(sim, machine)
     for size, expected in [(100, (1, 1)), (100_000, (2, 1))]:
         sim.isolate(replica)
-        r("SET", "k", bytes(size))
         r("CLIENT KILL TYPE replica")
+        r("SET", "k", bytes(size))
         sim.heal()
         wait_level(sim, machine, replica)
         assert syncs(machine) == expected
@@ -238,6 +238,7 @@ def test_a_failover_that_cannot_finish_leaves_the_master_serving(sim, machine, r
     r("FAILOVER TIMEOUT 500" if cause == "timeout" else "FAILOVER")
     if cause == "abort":
         r("FAILOVER ABORT")
+    sim.run_until(lambda: any("FAILOVER aborted" in line for line in machine.log))
     assert r("SET k w") == b"OK"
     replica.resume()
     wait_level(sim, machine, replica)

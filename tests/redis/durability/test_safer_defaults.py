@@ -1,9 +1,11 @@
 """The log is on unless told otherwise, and the newer of log and snapshot is never ignored."""
 
+import subprocess
+
 import pytest
 
 from servers import RedisServer
-from servers.lab.errors import LabError
+from servers.lab.programs import node_environment, our_server
 from tests.redis.durability.kit import FOLDER, MANIFEST, SNAPSHOT, restart
 from tests.redis.durability.test_rdb_format import rdb
 
@@ -87,6 +89,13 @@ def test_a_log_that_was_switched_off_does_not_come_back(sim, machine, r):
 
 def test_a_second_node_cannot_open_the_same_log():
     with RedisServer(config={"appendonly": "yes"}) as first:
-        shared = {"appendonly": "yes", "dir": str(first.master.data_folder)}
-        with pytest.raises(LabError, match="appendonlydir is in use by another node"):
-            RedisServer(config=shared).start()
+        second = subprocess.run(
+            [*our_server("cluster_redis"), "--port", "0", "--unixsocket", "s"],
+            cwd=first.master.data_folder,
+            env=node_environment(),
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+    assert second.returncode == 1
+    assert "appendonlydir is in use by another node" in second.stdout + second.stderr
