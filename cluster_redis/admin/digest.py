@@ -7,6 +7,7 @@ from cluster_redis.keyspace.keyspace import Keyspace
 from cluster_redis.keyspace.store import Store
 from cluster_redis.keyspace.table import ABSENT
 from cluster_redis.text.numbers import format_double
+from cluster_redis.values.array import SparseArray
 from cluster_redis.values.base import NO_DEADLINE, Stored, type_name_of
 from cluster_redis.values.hashes import HashValue
 from cluster_redis.values.lists import ListValue
@@ -14,7 +15,6 @@ from cluster_redis.values.sets import SetValue
 from cluster_redis.values.sorted_sets import SortedSetValue
 from cluster_redis.values.stream.entries import fields_of, id_text_of
 from cluster_redis.values.stream.stream import Stream
-from cluster_redis.values.array import SparseArray
 from cluster_redis.values.strings import string_of
 
 _TYPE_CODES: Final = {

@@ -110,11 +110,6 @@ class Config:
         self.lfu_decay_time = 1
         self.active_expire_effort = 1
         self.lazyexpire_nested_arbitrary_keys = True
-        self.lazyfree_lazy_eviction = False
-        self.lazyfree_lazy_expire = False
-        self.lazyfree_lazy_server_del = False
-        self.lazyfree_lazy_user_del = False
-        self.lazyfree_lazy_user_flush = False
 
         # Data types
         self.hash_max_listpack_entries = 512
