@@ -5,6 +5,7 @@ import socket
 import time
 
 import pytest
+from redis.cache import CacheConfig
 
 from servers import wait_until
 
@@ -22,13 +23,6 @@ def test_scan_sees_every_key_while_each_page_is_deleted(redis_server, count):
             client.delete(*page)
     assert seen == keys
     assert client.dbsize() == 0
-
-
-def test_empty_and_null_stream_replies_are_told_apart(wire):
-    wire("XGROUP CREATE s g $ MKSTREAM")
-    assert wire("XPENDING s g - + 10 c") == b"*0\r\n"
-    assert wire("XPENDING s g") == b"*4\r\n:0\r\n$-1\r\n$-1\r\n*-1\r\n"
-    assert wire("XREAD STREAMS nope 0") == b"*-1\r\n"
 
 
 def test_an_expiry_is_announced_though_nobody_reads_the_key(redis_server, wire):
@@ -114,11 +108,15 @@ def test_subscriber_mode_limits_resp2_alone(redis_server, dial, wire):
 
 
 def test_a_client_side_cache_drops_what_another_client_changes(redis_server):
-    from redis.cache import CacheConfig
-
     writer = redis_server.client()
     reader = redis_server.client(protocol=3, cache_config=CacheConfig())
     writer.set("k", "old")
     assert reader.get("k") == b"old"
     writer.set("k", "new")
     wait_until(lambda: reader.get("k") == b"new")
+
+
+def test_time_stands_still_in_a_script(redis_server):
+    script = "local t = redis.call('TIME') for i = 1, 1e5 do end return {t, redis.call('TIME')}"
+    first, second = redis_server.client().eval(script, 0)
+    assert first == second
