@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from cluster_redis.admin.administration import Administration
+from cluster_redis.cluster.standalone import install_standalone
 from cluster_redis.config.settings import Config, ConfigError
 from cluster_redis.controls import Controls
 from cluster_redis.engine.active_expiry import ActiveExpiry
@@ -77,6 +78,13 @@ class Node:
 
     def _install_cluster(self) -> None:
         """Slots and the cluster bus."""
+        if not self.engine.config.cluster_enabled:
+            install_standalone(self.engine)
+            return
+        from cluster_redis.cluster.cluster import Cluster
+
+        self.cluster = Cluster(self.engine, self.replication, self.admin.broker)
+        self.admin.hotkeys.owns_slot = self.cluster.serves
 
     def _start(self, on_listening: Callable[[], None] | None) -> None:
         log = self.engine.host.log

@@ -1,0 +1,1 @@
+"""Redis Cluster: the bus, membership, failover, routing and resharding."""

@@ -1,0 +1,1 @@
+"""Moving slots and their keys between shards."""

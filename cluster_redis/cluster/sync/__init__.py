@@ -1,0 +1,1 @@
+"""`cluster-sync-replication`: failover that loses nothing. See docs/sync-replication.md."""
