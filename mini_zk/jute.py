@@ -15,6 +15,10 @@ class JuteError(Exception):
     """The bytes end early or hold an impossible length."""
 
 
+class Truncated(JuteError):
+    """The bytes end early, so in a stream more of them may complete the record."""
+
+
 class Reader:
     """A cursor over `data[position:end]`. No length is trusted beyond the bytes that are there."""
 
@@ -34,8 +38,10 @@ class Reader:
     def skip(self, size: i64) -> i64:
         """Pass over `size` bytes and return where they start."""
         start = self.position
-        if size < 0 or size > self.end - start:
-            raise JuteError("the record ends early")
+        if size < 0:
+            raise JuteError("a length is negative")
+        if size > self.end - start:
+            raise Truncated("the record ends early")
         self.position = start + size
         return start
 
@@ -64,11 +70,20 @@ class Reader:
         size = self.int32()
         return b"" if size == NULL_LENGTH else self.take(size)
 
+    def text(self) -> str:
+        """A string that is compared with settings or shown to people."""
+        return self.string().decode("utf-8", "replace")
+
+    def skip_string(self) -> None:
+        size = self.int32()
+        if size != NULL_LENGTH:
+            self.skip(size)
+
     def count(self) -> i64:
         """A vector's length, reading null as empty."""
         count = self.int32()
         if count > self.end - self.position:
-            raise JuteError("a vector is longer than its record")
+            raise Truncated("a vector is longer than its record")
         return 0 if count < 0 else count
 
     def strings(self) -> list[bytes]:

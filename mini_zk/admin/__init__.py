@@ -1,0 +1,1 @@
+"""Monitoring: four-letter words, the AdminServer and Prometheus metrics."""

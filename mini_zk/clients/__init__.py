@@ -1,0 +1,1 @@
+"""Client connections: framing, sessions, and answering requests in order."""

@@ -1,0 +1,1 @@
+"""zoo.cfg and the files that it names."""

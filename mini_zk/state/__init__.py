@@ -1,0 +1,1 @@
+"""The replicated state: znodes, sessions and quotas, and the watches on them."""

@@ -1,0 +1,1 @@
+"""How a write becomes a transaction: routed to the leader, checked there, and proposed."""
