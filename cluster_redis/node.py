@@ -62,6 +62,9 @@ class Node:
 
     def _install_sentinel(self) -> None:
         """Watching other nodes, in place of holding data."""
+        from cluster_redis.sentinel.sentinel import Sentinel
+
+        self.sentinel = Sentinel(self.engine, self.admin.broker.publish)
 
     def _install_scripting(self) -> None:
         """Lua scripts and functions."""

@@ -1,6 +1,7 @@
 """What EVAL and FCALL share: an interpreter that starts on first use, and their arguments."""
 
 from random import Random
+from typing import Final
 
 from cluster_redis.engine.call import Call
 from cluster_redis.resp.errors import CommandError
@@ -8,6 +9,8 @@ from cluster_redis.resp.reply import Reply
 from cluster_redis.scripting.runner import Runner, Script
 from cluster_redis.scripting.vm import Vm
 from cluster_redis.text.numbers import parse_int
+
+_MEMORY_LIMIT: Final = 1 << 30
 
 
 def parse_key_count(argv: list[bytes], not_a_number: str) -> int:
@@ -27,6 +30,7 @@ def check_flush_mode(argv: list[bytes], refusal: str) -> None:
 
 class Interpreter:
     def __init__(self, runner: Runner, random: Random, for_eval: bool) -> None:
+        self.memory_limit = _MEMORY_LIMIT
         self._runner = runner
         self._random = random
         self._for_eval = for_eval
@@ -34,7 +38,9 @@ class Interpreter:
 
     def vm(self) -> Vm:
         if self._vm is None:
-            self._vm = Vm(self._runner, self._random.getrandbits(32), self._for_eval)
+            self._vm = Vm(
+                self._runner, self._random.getrandbits(32), self._for_eval, self.memory_limit
+            )
         return self._vm
 
     def memory(self) -> int:

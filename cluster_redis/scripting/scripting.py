@@ -13,9 +13,9 @@ class Scripting:
 
     def __init__(self, engine: Engine, permits: Permits) -> None:
         runner = Runner(engine, permits)
-        self._for_scripts = Interpreter(runner, engine.host.random, for_eval=True)
+        self.for_scripts = Interpreter(runner, engine.host.random, for_eval=True)
         self._for_functions = Interpreter(runner, engine.host.random, for_eval=False)
-        self._scripts = Scripts(runner, self._for_scripts)
+        self._scripts = Scripts(runner, self.for_scripts)
         functions = Functions(runner, self._for_functions)
         self.libraries = functions.libraries
 
@@ -30,7 +30,7 @@ class Scripting:
         self._scripts.evicted = 0
 
     def _memory_info(self) -> dict[str, object]:
-        for_scripts = self._for_scripts.memory()
+        for_scripts = self.for_scripts.memory()
         interpreters = for_scripts + self._for_functions.memory()
         caches = self._scripts.memory + self.libraries.memory
         return {

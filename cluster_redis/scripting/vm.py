@@ -19,11 +19,6 @@ from cluster_redis.scripting.runner import Runner, Script
 from cluster_redis.text.numbers import format_double
 from cluster_redis.version import REDIS_VERSION
 
-MEMORY_LIMIT: Final = 1 << 30
-# Lua cannot recover from running out of memory while Python is handing it a value. Taking one may
-# also grow its table of strings, by up to half of all that is in use.
-_CROWDED_BYTES: Final = MEMORY_LIMIT * 6 // 10
-_ALWAYS_FITS: Final = MEMORY_LIMIT // 20
 _ARGUMENT_BYTES: Final = 128
 _OUT_OF_MEMORY: Final = b"ERR not enough memory"
 
@@ -59,10 +54,19 @@ def _format_number(number: float | int) -> bytes:
 
 
 class Vm:
-    def __init__(self, runner: Runner, seed: int, for_eval: bool) -> None:
+    """Lua cannot recover from running out of memory while Python is handing it a value.
+
+    So nothing crosses unless there is room for it, and for Lua's table of strings to grow by half
+    of all that is in use.
+    """
+
+    def __init__(self, runner: Runner, seed: int, for_eval: bool, memory_limit: int) -> None:
         from lupa import lua51
 
         self._runner = runner
+        self._memory_limit = memory_limit
+        self._crowded_bytes = memory_limit * 6 // 10  # Past this, a script may not call Python.
+        self._always_fits = memory_limit // 20
         self._held: list[object] = []
         self._registrar: Registrar | None = None
         self._last_handle = 0
@@ -73,7 +77,7 @@ class Vm:
             register_builtins=False,
             unpack_returned_tuples=True,
             attribute_filter=_hide_attribute,
-            max_memory=MEMORY_LIMIT,
+            max_memory=memory_limit,
         )
         self._table_from: Callable[..., object] = lua.table_from
         self._memory_used: Callable[[bool], int] = lua.get_memory_used
@@ -94,7 +98,7 @@ class Vm:
             b"COUNTED_ERROR": _COUNTED_ERROR,
             b"WIRE": _WIRE,
             b"STOP": _STOP,
-            b"crowded_kb": _CROWDED_BYTES // 1024,
+            b"crowded_kb": self._crowded_bytes // 1024,
             b"for_eval": for_eval,
             b"seed": seed,
             b"version": REDIS_VERSION.encode(),
@@ -134,7 +138,7 @@ class Vm:
         self._entry[b"reset"]()
 
     def _has_room(self, size: int) -> bool:
-        return self.memory() * 3 // 2 + size + _ALWAYS_FITS < MEMORY_LIMIT
+        return self.memory() * 3 // 2 + size + self._always_fits < self._memory_limit
 
     def _require_room(self, size: int) -> None:
         if not self._has_room(size):
@@ -144,7 +148,7 @@ class Vm:
 
     def _tidy(self) -> None:
         """A script may have left the interpreter full, and each entry to it needs some room."""
-        if self.memory() > _CROWDED_BYTES // 2:
+        if self.memory() > self._crowded_bytes // 2:
             self._entry[b"collect"]()
 
     def _refusal_from(self, entry_name: bytes, arguments: tuple[object, ...]) -> bytes | None:
@@ -239,7 +243,7 @@ class Vm:
             return reply.message, _COUNTED_ERROR
         converter = ReplyConverter(self._runner.protocol() == 3)
         value = converter.convert(reply)
-        if converter.size > _ALWAYS_FITS and not self._has_room(converter.size):
+        if converter.size > self._always_fits and not self._has_room(converter.size):
             return _OUT_OF_MEMORY, _ERROR
         if isinstance(value, list | dict):
             if converter.nested:

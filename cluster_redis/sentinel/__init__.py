@@ -1,0 +1,1 @@
+"""Sentinel mode: watching masters, and agreeing with other Sentinels to replace them."""
