@@ -66,14 +66,13 @@ _FACILITIES: Final = Choice("user local0 local1 local2 local3 local4 local5 loca
 DIRECTIVES: Final = [
     # Process
     Directive("daemonize", _BOOL, FIXED),
-    Directive("supervised", Choice("upstart systemd auto no"), FIXED),
+    Directive("supervised", Choice("systemd auto no"), FIXED),
     Directive("pidfile", _TEXT, FIXED),
     Directive("logfile", _TEXT, FIXED),
     Directive("loglevel", Choice("debug verbose notice warning nothing")),
     Directive("syslog-enabled", _BOOL, FIXED),
     Directive("syslog-ident", _TEXT, FIXED),
     Directive("syslog-facility", _FACILITIES, FIXED),
-    Directive("hide-user-data-from-log", _BOOL),
     Directive("dir", _TEXT, PROTECTED | NOT_WHILE_LOADING),
     Directive("databases", Integer(1), FIXED),
     Directive("hz", kinds.Hertz()),
@@ -249,6 +248,7 @@ DIRECTIVES: Final = [
     Directive("crash-memcheck-enabled", _BOOL, INERT, True),
     Directive("disable-thp", _BOOL, INERT | FIXED, True),
     Directive("dynamic-hz", _BOOL, INERT, True),
+    Directive("hide-user-data-from-log", _BOOL, INERT, False),  # The log never quotes any.
     Directive("ignore-warnings", _TEXT, INERT, ""),
     Directive("io-threads", Integer(1, 128), INERT | FIXED, 1),
     Directive("io-threads-do-reads", _BOOL, INERT | FIXED | HIDDEN, False),

@@ -49,7 +49,6 @@ class Config:
         self.syslog_enabled = False
         self.syslog_ident = "redis"
         self.syslog_facility = "local0"
-        self.hide_user_data_from_log = False
         self.dir = "."
         self.databases = 16
         self.hz = 10
