@@ -26,7 +26,7 @@ from cluster_redis.engine.command import Command
 from cluster_redis.engine.flags import ALLOW_BUSY, DENY_OOM, MAY_REPLICATE, NO_SCRIPT, WRITE
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.propagation import TO_ALL
-from cluster_redis.resp.errors import CommandError
+from cluster_redis.resp.errors import CommandError, bad_subcommand
 from cluster_redis.resp.reply import OK, Error, Reply, to_text
 from cluster_redis.scripting.flags import (
     ALLOW_CROSS_SLOT,
@@ -35,6 +35,7 @@ from cluster_redis.scripting.flags import (
     NO_WRITES,
     UNDECLARED,
 )
+from cluster_redis.text.numbers import parse_int
 
 # Whether a user, by name, may run a command.
 Permits = Callable[[bytes, Command, list[bytes]], bool]
@@ -95,6 +96,7 @@ class Runner:
     def __init__(self, engine: Engine, permits: Permits) -> None:
         self.current: Run | None = None
         self._permits = permits
+        self._allows_debug = False
         self._call = engine.clients.internal(CLIENT_SCRIPT)
         self._host = engine.host
         self._clock = engine.host.clock
@@ -206,6 +208,13 @@ class Runner:
         self._host.log.warning("Lua script killed by user with SCRIPT KILL.")
         return OK
 
+    def allow_debug(self, call: Call, argv: list[bytes]) -> Reply:
+        """Redis also lets the other barred commands through, which could enter Lua again."""
+        if len(argv) != 3:
+            raise bad_subcommand(argv)
+        self._allows_debug = parse_int(argv[2]) != 0
+        return OK
+
     def protocol(self) -> int:
         return self._call.client.protocol
 
@@ -247,7 +256,7 @@ class Runner:
         flags = command.flags
         if not command.accepts(len(argv)) or command.handler is None:
             return Error("ERR Wrong number of args calling Redis command from script")
-        if flags & NO_SCRIPT:
+        if flags & NO_SCRIPT and not (self._allows_debug and command.full_name == b"debug"):
             return Error("ERR This Redis command is not allowed from script")
         call = self._call
         call.flags = flags

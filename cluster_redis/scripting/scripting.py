@@ -24,6 +24,9 @@ class Scripting:
         engine.memory.add_overhead("functions.caches", lambda: self.libraries.memory)
         engine.reports.add_info("memory", self._memory_info)
         engine.reports.add_info("stats", lambda: {"evicted_scripts": self._scripts.evicted})
+        engine.reports.add_debug(
+            "SET-DISABLE-DENY-SCRIPTS <0|1>", "Let scripts call DEBUG.", runner.allow_debug
+        )
         engine.reports.on_reset_stats(self._reset_stats)
 
     def _reset_stats(self) -> None:

@@ -7,7 +7,7 @@ from redis.retry import Retry
 
 from servers import RedisSentinel
 
-QUICK = {"down-after-milliseconds": 300}
+QUICK = {"down-after-milliseconds": 500, "failover-timeout": 2000}
 
 
 def check_failover(topology):

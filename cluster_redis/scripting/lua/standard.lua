@@ -102,15 +102,12 @@ end
 
 -- The C function's own count of results can overflow.
 function globals.unpack(source, first, last)
-  if first ~= nil then
-    first = support.check_integer(first, 2, "unpack")
-    local to = last and support.check_integer(last, 3, "unpack") or #source
-    if not (to - first < MAX_RESULTS and first > -2 ^ 30 and to < 2 ^ 30) then
-      if first > to then return end
-      fail("too many results to unpack")
-    end
-  elseif last ~= nil then
-    return globals.unpack(source, 1, last)
+  if first == nil and last == nil then return unpack(source) end
+  first = support.check_integer(first or 1, 2, "unpack")
+  last = last and support.check_integer(last, 3, "unpack") or table.getn(source)
+  if first > last then return end
+  if not (last - first < MAX_RESULTS and first > -2 ^ 30 and last < 2 ^ 30) then
+    fail("too many results to unpack")
   end
   return unpack(source, first, last)
 end

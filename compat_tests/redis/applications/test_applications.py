@@ -70,7 +70,7 @@ def test_node_redis_consumes_a_stream_and_detects_a_conflict(start, redis_server
     }
 
 
-@pytest.mark.redis_sentinel(sentinel_config={"down-after-milliseconds": 300})
+@pytest.mark.redis_sentinel(sentinel_config={"down-after-milliseconds": 500})
 def test_ioredis_follows_a_sentinel_failover(start, redis_sentinel):
     master = redis_sentinel.master()
     ports = [port for _, port in redis_sentinel.addresses]
