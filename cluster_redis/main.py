@@ -5,16 +5,15 @@ import sys
 from functools import partial
 from typing import Final
 
-from servers.core.build import describe_build
-from servers.runtime.process import daemonize, run_node
-
 from cluster_redis.config.loader import load
 from cluster_redis.config.settings import Config, ConfigError
 from cluster_redis.logfile import LogFile
 from cluster_redis.node import Node
 from cluster_redis.version import REDIS_VERSION
+from servers.core.build import describe_build
 from servers.core.host import Host
 from servers.core.version import NAME, VERSION
+from servers.runtime.process import daemonize, run_node
 
 _DEFAULT_PIDFILE: Final = "/var/run/redis.pid"
 _USAGE: Final = """\
