@@ -2,17 +2,26 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import final
+from typing import Final, final
 
 from librt.strings import BytesWriter
 from mypy_extensions import mypyc_attr
 
 from cluster_redis.config.settings import Config
-from cluster_redis.engine.client import CLIENT_CLOSED, CLIENT_CLOSING, CLIENT_MASTER, Client
+from cluster_redis.engine.client import (
+    CLIENT_CLOSED,
+    CLIENT_CLOSING,
+    CLIENT_MASTER,
+    CLIENT_REPLICA,
+    CLIENT_SUBSCRIBED,
+    Client,
+)
 from cluster_redis.engine.clients import ClientObserver, Clients
 from cluster_redis.engine.stats import Stats
 from servers.core.host import Host
 from servers.core.outbox import Outbox
+
+_SPECIALLY_LIMITED: Final = CLIENT_REPLICA | CLIENT_SUBSCRIBED
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -47,7 +56,14 @@ class Output(ClientObserver):
         self._config = config
         self._clients = clients
         self._stats = stats
+        self._limits_normal_clients = False
+        self._read_limits()
+        config.on_change(self._read_limits, "client-output-buffer-limit")
         clients.observe(self)
+
+    def _read_limits(self) -> None:
+        limit = self._config.client_output_buffer_limit["normal"]
+        self._limits_normal_clients = limit.hard_bytes > 0 or limit.soft_bytes > 0
 
     def before_replies(self, callback: Callable[[], None]) -> None:
         """Call at the end of every turn, in the order given, before its replies are sent."""
@@ -145,6 +161,8 @@ class Output(ClientObserver):
     def enforce_limit(self, client: Client) -> bool:
         """Disconnect a client that is over `client-output-buffer-limit`. True if it was."""
         if client.flags & CLIENT_MASTER:
+            return False
+        if not self._limits_normal_clients and not client.flags & _SPECIALLY_LIMITED:
             return False
         kind = client.kind()
         hard, soft, seconds = self._config.client_output_buffer_limit[

@@ -31,7 +31,7 @@ class Engine:
         self.started_ms = host.clock.monotonic_ms()
         self.stats = Stats()
         self.reports = Reports()
-        self.cron = Cron(host.clock, config)
+        self.cron = Cron(host.clock, config, self.reports)
         self.keyspace = Keyspace(config, host.random)
         self.memory = Memory(self.keyspace)
         self.commands = CommandTable(config)

@@ -78,9 +78,11 @@ class Shutdown:
         """Steps finish in the order given."""
         self._steps.append(step)
 
-    def _on_signal(self) -> None:
-        self._host.log.warning("Received SIGTERM scheduling shutdown...")
-        options = set(self._config.shutdown_on_sigterm) - {"default"}
+    def _on_signal(self, interrupted: bool = False) -> None:
+        config = self._config
+        name = "SIGINT" if interrupted else "SIGTERM"
+        self._host.log.warning(f"Received {name} scheduling shutdown...")
+        options = set(config.shutdown_on_sigint if interrupted else config.shutdown_on_sigterm)
         # A second signal means that its sender will not wait for replicas.
         self._request(options | {"now"} if self.deadline_ms else options)
 

@@ -2,6 +2,9 @@
 
 from typing import Final, final
 
+from librt.vecs import vec
+from mypy_extensions import i64
+
 from cluster_redis.resp.reply import Error
 
 _EXACT_BELOW_US: Final = 64
@@ -16,13 +19,13 @@ class CommandStats:
         self.total_us = 0
         self.rejected = 0
         self.failed = 0
-        self._quick: list[int] = []
+        self._quick = vec[i64]()
         self._slow: dict[int, int] = {}
 
     def record_latency(self, duration_us: int) -> None:
         if duration_us < _EXACT_BELOW_US:
-            if not self._quick:
-                self._quick = [0] * _EXACT_BELOW_US
+            if len(self._quick) == 0:
+                self._quick = vec[i64]([0] * _EXACT_BELOW_US)
             self._quick[duration_us] += 1
         else:
             ceiling = duration_us | ((1 << (duration_us.bit_length() - _SIGNIFICANT_BITS)) - 1)
@@ -30,12 +33,12 @@ class CommandStats:
 
     def latencies(self) -> list[tuple[int, int]]:
         """(microseconds, calls) in rising order; durations are rounded up by at most 3%."""
-        quick = [(duration, calls) for duration, calls in enumerate(self._quick) if calls]
+        quick = [(duration, int(calls)) for duration, calls in enumerate(self._quick) if calls]
         return quick + sorted(self._slow.items())
 
     def reset(self) -> None:
         self.calls = self.total_us = self.rejected = self.failed = 0
-        self._quick = []
+        self._quick = vec[i64]()
         self._slow = {}
 
 

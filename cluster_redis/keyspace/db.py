@@ -161,7 +161,7 @@ class Db:
         `event` is notified in the class of the value's type, unless it is empty.
         """
         journal = self._journal
-        if event and journal.event_mask:
+        if journal.event_mask and event:
             kind = EVENT_STRING if isinstance(value, bytes) else value.event_class()
             journal.notify(kind, event, self.index, key, subkeys)
         if not isinstance(value, bytes):

@@ -138,8 +138,7 @@ class Table:
         at = self.size
         base = at * _STRIDE
         if base == len(self._words):
-            for _ in range(_STRIDE):
-                self._words = append(self._words, 0)
+            self._words = append(append(append(append(self._words, 0), 0), 0), 0)
         code = _code_of(key)
         bucket = self._bucket_of(code)
         words = self._words
@@ -159,7 +158,7 @@ class Table:
     def replace(self, at: i64, key: bytes, value: Stored) -> None:
         """Give the entry at `at`, whose key is `key`, another value."""
         split: i64 = 0
-        if isinstance(value, bytes) and key and len(key) + len(value) <= _LONGEST_SHARED_CELL:
+        if isinstance(value, bytes) and 0 < len(key) <= _LONGEST_SHARED_CELL - len(value):
             split = len(key)
             self._cells[at] = key + value
             if self._split_at(at) == 0:

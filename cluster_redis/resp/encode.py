@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from librt.strings import BytesWriter, write_i16_le
-from mypy_extensions import i64
+from mypy_extensions import i64, u8
 
 from cluster_redis.resp.reply import (
     Attributed,
@@ -23,7 +23,7 @@ from cluster_redis.resp.reply import (
     Verbatim,
     to_bytes,
 )
-from cluster_redis.text.numbers import format_double, write_digits
+from cluster_redis.text.numbers import format_double, format_int, write_digits
 
 _CRLF: Final = 0x0A0D
 _ARRAY: Final = 42  # *
@@ -37,10 +37,10 @@ _ATTRIBUTES: Final = 124  # |
 _LARGEST_QUICK_INTEGER: Final = 1 << 60
 
 
-def _write_header(out: BytesWriter, marker: i64, count: i64) -> None:
+def _write_header(out: BytesWriter, marker: u8, count: i64) -> None:
     out.append(marker)
     if count < 10:
-        out.append(48 + count)
+        out.append(u8(48 + count))
     else:
         write_digits(out, count)
     write_i16_le(out, _CRLF)
@@ -89,10 +89,7 @@ def write_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
         else:
             out.write(b":1\r\n" if reply else b":0\r\n")
     elif isinstance(reply, int):
-        if 0 <= reply < _LARGEST_QUICK_INTEGER:
-            _write_header(out, _INTEGER, reply)
-        else:
-            _write_line(out, b":", str(reply).encode())
+        _write_integer(out, reply)
     elif isinstance(reply, list):
         _write_header(out, _ARRAY, len(reply))
         _write_items(out, reply, resp3)
@@ -102,8 +99,16 @@ def write_reply(out: BytesWriter, reply: object, resp3: bool) -> None:
         _write_shape(out, reply, resp3)
 
 
+def _write_integer(out: BytesWriter, value: int) -> None:
+    if 0 <= value < _LARGEST_QUICK_INTEGER:
+        _write_header(out, _INTEGER, value)
+    else:
+        _write_line(out, b":", format_int(value))
+
+
 def _write_items(out: BytesWriter, items: Sequence[object], resp3: bool) -> None:
-    for item in items if isinstance(items, list) else list(items):
+    listed: list[object] = items if isinstance(items, list) else list(items)
+    for item in listed:
         if isinstance(item, bytes):
             write_bulk(out, item)
         else:
@@ -130,7 +135,7 @@ def _write_shape(out: BytesWriter, reply: object, resp3: bool) -> None:
         _write_header(out, _SET if resp3 else _ARRAY, len(reply.items))
         _write_items(out, reply.items, resp3)
     elif isinstance(reply, Pairs):
-        _write_pairs(out, reply.items, resp3)
+        _write_pairs(out, list(reply.items), resp3)
     elif isinstance(reply, Push):
         _write_header(out, _PUSH if resp3 else _ARRAY, len(reply.items))
         _write_items(out, reply.items, resp3)
@@ -166,7 +171,7 @@ def _write_shape(out: BytesWriter, reply: object, resp3: bool) -> None:
         raise TypeError(f"{type(reply).__name__} is not a reply")
 
 
-def _write_pairs(out: BytesWriter, items: Sequence[Reply], resp3: bool) -> None:
+def _write_pairs(out: BytesWriter, items: list[Reply], resp3: bool) -> None:
     if not resp3:
         _write_header(out, _ARRAY, len(items))
         _write_items(out, items, resp3)

@@ -164,7 +164,7 @@ class RequestParser:
         at = first
         value: i64 = 0
         while at < stop and at < first + 10:
-            digit: i64 = buffer[at] - _ZERO
+            digit = i64(buffer[at]) - _ZERO
             if digit < 0 or digit > 9:
                 is_canonical = at == first + 1 or (value > 9 and buffer[first] != _ZERO)
                 if digit == _CR - _ZERO and is_canonical:

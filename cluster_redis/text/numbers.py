@@ -5,7 +5,7 @@ import re
 from typing import Final
 
 from librt.strings import BytesWriter
-from mypy_extensions import i64
+from mypy_extensions import i64, u8
 
 from cluster_redis.resp.errors import NOT_A_FLOAT, NOT_AN_INTEGER, NOT_POSITIVE, CommandError
 from cluster_redis.text.grisu import format_finite
@@ -25,6 +25,7 @@ DECIMAL: Final = re.compile(rb"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+
 HEXADECIMAL: Final = re.compile(
     rb"([+-]?)0x(?=\.?[\da-f])([\da-f]*)(?:\.([\da-f]*))?(?:p([+-]?\d+))?", re.IGNORECASE
 )
+_CURSOR: Final = re.compile(rb"\s*(?:-0+|\+?(?=\d)0*+(\d{0,20}))")
 INFINITY: Final = re.compile(rb"([+-]?)inf(?:inity)?", re.IGNORECASE)
 
 
@@ -43,7 +44,7 @@ def to_int(raw: bytes) -> int | None:
         return large if INT64_MIN <= large <= INT64_MAX else None
     value: i64 = 0
     for index in range(start, size):
-        digit: i64 = raw[index] - _ZERO
+        digit = i64(raw[index]) - _ZERO
         if digit < 0 or digit > 9:
             return None
         value = value * 10 + digit
@@ -72,17 +73,18 @@ def parse_count(raw: bytes, message: str = NOT_POSITIVE) -> int:
 
 
 def parse_cursor(raw: bytes) -> int:
-    digits = raw.removeprefix(b"+").lstrip(b"0")
-    if not raw.removeprefix(b"+").isdigit() or len(digits) > 20 or int(b"0" + digits) > UINT64_MAX:
+    """What C's strtoull accepts, less the negative numbers."""
+    match = _CURSOR.fullmatch(raw)
+    if match is None or int(match[1] or b"0") > UINT64_MAX:
         raise CommandError("ERR invalid cursor")
-    return int(b"0" + digits)
+    return int(match[1] or b"0")
 
 
 def write_digits(out: BytesWriter, value: i64) -> None:
     """Append a number that is zero or more."""
     if value >= 10:
         write_digits(out, value // 10)
-    out.append(_ZERO + value % 10)
+    out.append(u8(_ZERO + value % 10))
 
 
 def format_int(value: int) -> bytes:
@@ -114,6 +116,9 @@ def _is_plain_decimal(raw: bytes) -> bool:
 
 def to_float(raw: bytes) -> float | None:
     """The double that `raw` spells. NaN, and numbers too large or small for a double, are none."""
+    whole = to_int(raw)
+    if whole is not None:
+        return float(whole)
     if _is_plain_decimal(raw):
         return float(raw)
     if match := DECIMAL.fullmatch(raw):
