@@ -124,25 +124,26 @@ def _number(text: bytes | None) -> float:
 
 def _sort(call: Call, elements: list[bytes], options: _Options) -> None:
     by = options.by
-    if by is None and options.as_text:
-        elements.sort(reverse=options.descending)
-    elif by is not None and options.as_text:
-        texts = {element: _text_key(by.look_up(call, element)) for element in elements}
+    weights = {
+        element: element if by is None else by.look_up(call, element) for element in elements
+    }
+    if options.as_text:
+        whole = options.target is not None
+        texts = {element: _text_key(weight, whole) for element, weight in weights.items()}
         elements.sort(key=texts.__getitem__, reverse=options.descending)
-    else:
-        numbers = {
-            element: _number(element if by is None else by.look_up(call, element))
-            for element in elements
-        }
-        elements.sort()
-        elements.sort(key=numbers.__getitem__)
-        if options.descending:
-            elements.reverse()
+        return
+    numbers = {element: _number(weight) for element, weight in weights.items()}
+    elements.sort()
+    elements.sort(key=numbers.__getitem__)
+    if options.descending:
+        elements.reverse()
 
 
-def _text_key(text: bytes | None) -> bytes:
-    """A missing value comes before an empty one."""
-    return b"" if text is None else b"." + text
+def _text_key(text: bytes | None, whole: bool) -> bytes:
+    """A missing value comes first. Unless it stores, Redis compares only up to a zero byte."""
+    if text is None:
+        return b""
+    return b"." + (text if whole or 0 not in text else text.partition(b"\0")[0])
 
 
 def _page_in_stored_order(value: ListValue | SortedSetValue, options: _Options) -> list[bytes]:

@@ -70,7 +70,7 @@ def _bit_span(first: int, last: int, unit: int, size: int) -> tuple[int, int]:
     length = size * 8 // unit
     first = max(first + length, 0) if first < 0 else first
     last = max(last + length, 0) if last < 0 else last
-    return first * unit, min(last + 1, length) * unit
+    return min(first, length) * unit, min(last + 1, length) * unit
 
 
 def bitcount(call: Call, argv: list[bytes]) -> Reply:

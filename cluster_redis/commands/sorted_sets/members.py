@@ -182,8 +182,11 @@ def zscan(call: Call, argv: list[bytes]) -> Reply:
     cursor, members, _ = scan_members(zset, cursor, argv)
     page: list[bytes] = []
     for member in members:
+        score = zset.score_of(member)
         page.append(member)
-        page.append(format_double(zset.score_of(member)))
+        # Here alone, Redis spells the scores of an unpacked set with all 17 digits.
+        is_plain = zset.compact or (abs(score) < 1e17 and score == float(int(score)))
+        page.append(format_double(score) if is_plain else b"%.17g" % score)
     return [format_int(cursor), page]
 
 
