@@ -110,7 +110,7 @@ def pfdebug(call: Call, argv: list[bytes]) -> Reply:
         raise CommandError("ERR The specified key does not exist")
     if action == b"getreg":
         _make_dense(call, key, sketch)
-        return hyperloglog.registers_of(sketch.data)
+        return list(hyperloglog.registers_of(sketch.data))
     if action == b"todense":
         return 1 if _make_dense(call, key, sketch) else 0
     if action == b"encoding":

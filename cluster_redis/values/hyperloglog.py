@@ -8,12 +8,14 @@ six bits a register, least significant first. The sparse form is a series of run
     1vvvvvnn            n + 1 registers of value v + 1
 """
 
+from binascii import b2a_base64
 from math import inf, sqrt
 from typing import Final
 
-from librt.strings import BytesWriter, read_u64_le, write_u16_le, write_u32_le
+from bitarray import bitarray
+from librt.strings import BytesWriter, read_u64_le
 from librt.vecs import vec
-from mypy_extensions import i64, u8, u16, u32, u64
+from mypy_extensions import i64, u8, u64
 
 from cluster_redis.resp.errors import CommandError
 
@@ -33,9 +35,15 @@ _MAX_VALUE_RUN: Final = 4
 _MAX_SHORT_ZEROS: Final = 64
 _ALPHA: Final = 0.721347520444481703680
 
-# Eight dense registers fill six bytes. Every other one of them, and the spare bit above each:
-_LANES: Final[u64] = 0x03F03F03F03F
-_GUARDS: Final[u64] = 0x040040040040
+# Base64 also cuts bytes into groups of six bits, so read backwards it unpacks the dense form.
+_BASE64: Final = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+_FROM_BASE64: Final = bytes.maketrans(_BASE64, bytes(range(64)))
+
+# For each distance, the bits that a shift towards the low end fills from their own register.
+_SAME_REGISTER: Final = {
+    distance: bitarray("1" * (6 - distance) + "0" * distance, "little") * REGISTERS
+    for distance in (1, 2, 4)
+}
 
 # Compiled `u64` wraps by itself; the mask does the same for the interpreter.
 _MASK: Final[u64] = 0xFFFFFFFFFFFFFFFF
@@ -87,13 +95,9 @@ def add(sketch: bytearray, element: bytes, max_sparse_bytes: int) -> bool:
     return _raise_register(sketch, index, rank, max_sparse_bytes)
 
 
-def registers_of(sketch: bytearray) -> list[int]:
-    data = bytes(union_of([sketch]))
-    return [
-        int(_group_at(data, position) >> u64(shift) & 63)
-        for position in range(_HEADER, _DENSE_SIZE, 6)
-        for shift in range(0, 48, 6)
-    ]
+def registers_of(sketch: bytearray) -> bytes:
+    """One byte a register."""
+    return _unpacked_backwards(sketch if is_dense(sketch) else union_of([sketch]))[::-1]
 
 
 def union_of(sketches: list[bytearray]) -> bytearray:
@@ -101,7 +105,7 @@ def union_of(sketches: list[bytearray]) -> bytearray:
     dense = [sketch for sketch in sketches if is_dense(sketch)]
     union = bytearray(dense[0]) if dense else bytearray(_MAGIC.ljust(_DENSE_SIZE, b"\0"))
     for sketch in dense[1:]:
-        union = bytearray(_higher_registers(bytes(union), bytes(sketch)))
+        _raise_to_dense(union, sketch)
     for sketch in sketches:
         if not is_dense(sketch):
             _raise_to_runs(union, bytes(sketch))
@@ -113,15 +117,11 @@ def absorb(sketch: bytearray, union: bytearray, dense: bool, max_sparse_bytes: i
     if dense:
         _take_registers(sketch, union)
     else:
-        data = bytes(union)
-        for first in range(i64(0), REGISTERS, 8):
-            group = _group_at(data, _HEADER + (first >> 3) * 6)
-            index = first
-            while group != 0:
-                if group & 63 != 0:
-                    _raise_register(sketch, index, i64(group & 63), max_sparse_bytes)
-                group >>= 6
-                index += 1
+        registers = registers_of(union)
+        for index in range(i64(REGISTERS)):
+            rank: i64 = registers[index]
+            if rank > 0:
+                _raise_register(sketch, index, rank, max_sparse_bytes)
     mark_stale(sketch)
 
 
@@ -160,15 +160,14 @@ def estimate(sketch: bytearray) -> int:
 def _histogram(sketch: bytearray) -> vec[i64]:
     """How many registers hold each value."""
     histogram = vec[i64]([0] * 64)
-    position: i64 = _HEADER
-    data = bytes(sketch)
     if is_dense(sketch):
-        while position < _DENSE_SIZE:
-            group = _group_at(data, position)
-            for shift in range(u64(0), 48, 6):
-                histogram[i64(group >> shift & 63)] += 1
-            position += 6
+        registers = _unpacked_backwards(sketch)
+        for index in range(i64(REGISTERS)):
+            rank: i64 = registers[index]
+            histogram[rank] += 1
         return histogram
+    data = bytes(sketch)
+    position: i64 = _HEADER
     _check_runs(data)
     while position < len(data):
         histogram[_run_value(data, position)] += _run_length(data, position)
@@ -223,27 +222,25 @@ def _murmur64a(data: bytes) -> u64:
     return state ^ state >> 47
 
 
-def _group_at(dense: bytes, position: i64) -> u64:
-    """Six bytes. The header makes room for a read that ends with them."""
-    return read_u64_le(dense, position - 2) >> 16
+def _unpacked_backwards(dense: bytearray) -> bytes:
+    return b2a_base64(dense[: _HEADER - 1 : -1], newline=False).translate(_FROM_BASE64)
 
 
-def _higher_lanes(first: u64, second: u64) -> u64:
-    first &= _LANES
-    second &= _LANES
-    no_borrow = ((first | _GUARDS) - second) & _GUARDS
-    return second ^ ((first ^ second) & (no_borrow - (no_borrow >> 6)))
+def _raise_to_dense(dense: bytearray, other: bytearray) -> None:
+    """Compare all registers at once: the higher is the one that has the top differing bit."""
+    ours = bitarray(buffer=memoryview(dense)[_HEADER:], endian="little")
+    theirs = bitarray(buffer=memoryview(other)[_HEADER:], endian="little")
+    differing = ours ^ theirs
+    reach = _filled_downwards(differing)
+    top = reach ^ (reach << 1 & _SAME_REGISTER[1])
+    ours ^= differing & _filled_downwards(top & theirs)
 
 
-def _higher_registers(first: bytes, second: bytes) -> bytes:
-    out = BytesWriter()
-    out.write(first[:_HEADER])
-    for position in range(i64(_HEADER), _DENSE_SIZE, 6):
-        ours, theirs = _group_at(first, position), _group_at(second, position)
-        group = _higher_lanes(ours, theirs) | _higher_lanes(ours >> 6, theirs >> 6) << 6
-        write_u32_le(out, u32(group & 0xFFFFFFFF))
-        write_u16_le(out, u16(group >> 32))
-    return out.getvalue()
+def _filled_downwards(bits: bitarray) -> bitarray:
+    """In each register, set every bit below the highest one that is set."""
+    for distance, mask in _SAME_REGISTER.items():
+        bits = bits | (bits << distance & mask)
+    return bits
 
 
 def _take_registers(sketch: bytearray, dense: bytearray) -> None:
@@ -287,7 +284,7 @@ def _raise_dense(sketch: bytearray, index: i64, rank: i64) -> bool:
     straddles = shift > 2
     window: i64 = sketch[position]
     if straddles:
-        window |= i64(sketch[position + 1]) << 8
+        window |= sketch[position + 1] << 8
     if window >> shift & 63 >= rank:
         return False
     window = window & ~(63 << shift) | rank << shift

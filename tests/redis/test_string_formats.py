@@ -59,7 +59,7 @@ def test_sparse_and_dense_sketches_agree_and_are_accurate(seed):
 def test_a_union_has_the_highest_of_each_register():
     rng = random.Random(0)
     sketches = [bytearray(b"HYLL" + bytes(12) + rng.randbytes(12288)) for _ in range(3)]
-    highest = list(map(max, *map(hyperloglog.registers_of, sketches)))
+    highest = bytes(map(max, *map(hyperloglog.registers_of, sketches)))
     assert hyperloglog.registers_of(hyperloglog.union_of(sketches)) == highest
 
 

@@ -113,12 +113,14 @@ def bitfield(call: Call, argv: list[bytes]) -> Reply:
     for operation in operations:
         old = operation.read(bitmap.data)
         new = old if operation.verb == b"GET" else operation.result(old)
-        if new is not None and new != old:
+        if new is not None and operation.verb != b"GET" and (new != old or grew):
             operation.write(bitmap.data, new)
             changes += 1
         answers.append(old if new is not None and operation.verb == b"SET" else new)
-    if changes > 0 or grew:
-        call.changed(key, bitmap, b"setbit", max(changes, 1))
+    if changes > 0:
+        call.changed(key, bitmap, b"setbit", changes)
+    elif grew:
+        call.changed(key, bitmap, b"")  # Every write failed, but replicas must grow too.
     return answers
 
 

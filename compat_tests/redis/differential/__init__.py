@@ -1,0 +1,1 @@
+"""Seeded random commands, sent to two servers that must then agree."""
