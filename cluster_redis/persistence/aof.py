@@ -128,12 +128,13 @@ class AppendOnlyLog:
             self.request_rewrite()
 
     def prepare_to_stop(self) -> bool:
-        """False if stopping would lose writes that belong in the log."""
+        """False if stopping would lose acknowledged writes, which only memory has."""
         if self.enabled and not self.complete:
             self._log.warning("Writing initial AOF, can't exit.")
             return False
         self._cancel_rewrite()
-        return not self.enabled or self.writer.settle()
+        self.writer.settle()
+        return True
 
     def fail(self, reason: str) -> None:
         """Nothing more may be acknowledged until the log works again."""
@@ -283,8 +284,8 @@ class AppendOnlyLog:
         self.rewrites.ended_ms = self._engine.host.clock.monotonic_ms()
         discard(self._disk, self.folder.temporary("rewrite"))
         if self.enabled and not self.complete:
-            self.fail(reason)
             self._abandon_increment()
+            self._set_error(reason)
 
     def _cancel_rewrite(self) -> None:
         if self._background.cancel(self.rewrites):

@@ -8,6 +8,7 @@ from cluster_redis.persistence.files import discard
 from cluster_redis.persistence.manifest import Manifest, Part, decode_manifest
 from servers.core.storage import Disk
 
+_DEFAULT_STEM: Final = "appendonly.aof"
 _COVERED_SNAPSHOTS: Final = 2  # The one in place, and the one about to replace it.
 
 
@@ -31,8 +32,13 @@ class AofFolder:
     def claim(self) -> None:
         """Get the folder ready for writing, or raise `OSError`."""
         self._disk.make_folder(self.path)
-        if not self._disk.lock(self.path):
+        if not self.lock():
             raise OSError(f"{self.path} is in use by another node")
+
+    def lock(self) -> bool:
+        # Nodes may share the folder if each has an `appendfilename` of its own.
+        has_own_name = self._stem != _DEFAULT_STEM
+        return self._disk.lock(self.inside(f"{self._stem}.lock") if has_own_name else self.path)
 
     def adopt_single_file(self) -> None:
         """Move Redis 6's file in. With the manifest written first, a crash loses nothing."""

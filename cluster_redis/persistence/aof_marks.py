@@ -1,6 +1,6 @@
 """Our annotations in the append-only file, which Redis skips as comments.
 
-Each write ends with `#AT crc offset db`: a CRC-32 of the commands since the previous annotation
+Each write ends with `#AT crc offset db`: a CRC-32 of the commands since the previous such line
 and of the rest of the line, then the position in the replication stream. When they change, the
 history's id (or `-`) and `safe` or `unsafe` follow: whether everything acknowledged is certain to
 be in the file if the file ends there.
@@ -17,6 +17,10 @@ MARK: Final = b"#AT "
 OPENING: Final = b"#OPEN\r\n"
 
 _CRC_END: Final = len(MARK) + 8
+_MISMATCH: Final = (
+    "the commands from here on do not match their checksum (if they were edited on purpose, "
+    "change the next #AT line to #OPEN)"
+)
 
 
 class MarkWriter:
@@ -51,13 +55,16 @@ class MarkReader:
             self._unmarked = True
 
     def on_annotation(self, line: bytes) -> None:
-        """A line without its ending."""
-        if line.startswith(MARK):
-            text = line[_CRC_END:]
+        if not line.startswith(b"#"):
+            raise CorruptData("unknown command")
+        if line.strip() == OPENING.strip():
+            self._crc = 0
+        elif line.startswith(MARK):
+            text = line[_CRC_END:].rstrip()
             if line[len(MARK) : _CRC_END] != b"%08x" % crc32(text, self._crc):
-                raise CorruptData("the commands from here on do not match their checksum")
+                raise CorruptData(_MISMATCH)
             self._read(text.split())
-        self._crc = 0
+            self._crc = 0
 
     def position(self) -> Position:
         return self._position._replace(history_id=b"") if self._unmarked else self._position

@@ -4,7 +4,7 @@ from typing import BinaryIO, Final
 
 from cluster_redis.engine.client import CLIENT_MULTI, CLIENT_REPLAY
 from cluster_redis.engine.parts import Engine
-from cluster_redis.persistence.aof_marks import MARK, MarkReader
+from cluster_redis.persistence.aof_marks import MARK, OPENING, MarkReader
 from cluster_redis.persistence.dataset import Dataset
 from cluster_redis.persistence.files import PIECE_BYTES, reason_of
 from cluster_redis.persistence.loading import LoadError, RdbSource, Source
@@ -78,7 +78,7 @@ class _Commands:
 
     def _annotate(self, line: bytes) -> None:
         try:
-            self._marks.on_annotation(line.rstrip(b"\r\n"))
+            self._marks.on_annotation(line)
         except CorruptData:
             # The damage lies anywhere since the previous annotation.
             self._whole = self._annotated
@@ -179,7 +179,7 @@ class AofSource(Source):
             file.seek(0)
             self._preamble = RdbSource(self._dataset, path, file, self._file_size)
         else:
-            self.marks.on_annotation(_ANNOTATION)
+            self.marks.on_annotation(OPENING)
             self._commands = _Commands(self._engine, self.marks, file, 0)
         return file
 

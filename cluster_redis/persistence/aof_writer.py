@@ -133,7 +133,7 @@ class AofWriter(Gate):
     def _is_safe(self) -> bool:
         config = self._config
         syncs_all = config.appendfsync == "always" and not config.no_appendfsync_on_rewrite
-        return syncs_all and not self.may_have_lost_writes
+        return config.appendonly and syncs_all and not self.may_have_lost_writes
 
     def _holds_off_syncs(self) -> bool:
         return self._config.no_appendfsync_on_rewrite and self._background.running is not None

@@ -28,7 +28,7 @@ class Dataset:
 
     def contents(self, with_position: bool = True) -> Contents:
         """A live view, to be written at once or in a background job."""
-        self.keyspace.view.now_ms = self._clock.data_ms()
+        self._read_clock()
         fields = {
             b"ctime": format_int(self._clock.wall_ms() // 1000),
             b"used-mem": format_int(self.keyspace.memory()),
@@ -38,7 +38,7 @@ class Dataset:
         return Contents(self.keyspace.dbs, self.libraries.sources(), fields)
 
     def loader(self, reader: RdbReader, drop_expired: bool = False) -> RdbLoader:
-        now_ms = self.keyspace.view.now_ms = self._clock.data_ms()
+        now_ms = self._read_clock()
         loader = RdbLoader(reader, self.keyspace, self._config, now_ms if drop_expired else 0)
         loader.verifies = self._config.rdbchecksum and self.verifies_checksums
         return loader
@@ -53,3 +53,9 @@ class Dataset:
     def clear(self) -> None:
         self.libraries.replace([])
         self.keyspace.replace([self.keyspace.new_store() for _ in self.keyspace.dbs])
+
+    def _read_clock(self) -> int:
+        view = self.keyspace.view
+        if view.depth == 0:
+            view.now_ms = self._clock.data_ms()
+        return view.now_ms

@@ -81,7 +81,8 @@ class Snapshots:
 
     def after_flush_all(self) -> None:
         self.cancel()
-        if self._config.save:
+        # With a log, saving only serves to keep an old snapshot from bringing the keys back.
+        if self._config.save and (not self._aof.complete or self._disk.exists(self.path())):
             # The replication offset does not count the running command yet.
             self.save(with_position=False)
 

@@ -61,10 +61,7 @@ class Startup:
 
     def _read_folder(self) -> None:
         if self._keeps_log:
-            self._folder.claim()
-            for purpose in ("rewrite", "sync"):
-                if self._disk.exists(self._folder.temporary(purpose)):
-                    discard(self._disk, self._folder.temporary(purpose))
+            self._claim_folder()
         try:
             self._folder.read()
         except CorruptData as error:
@@ -72,6 +69,17 @@ class Startup:
         for path in self._folder.paths():
             if not self._disk.exists(path) and self._may_use_log():
                 raise Fatal(f"{path} is listed in {self._folder.manifest_path}, but is missing")
+
+    def _claim_folder(self) -> None:
+        try:
+            self._folder.claim()
+        except OSError as error:
+            raise Fatal(
+                f"Can't open the append-only file: {error}. "
+                "Give this node another --dir, or --appendonly no."
+            ) from None
+        for purpose in ("rewrite", "sync"):
+            discard(self._disk, self._folder.temporary(purpose))
 
     def _may_use_log(self) -> bool:
         return self._keeps_log or self._folder.manifest.covers is not None
@@ -84,9 +92,7 @@ class Startup:
             self._log.warning(f"appendonly is off, so {self._folder.path} is not loaded")
             return False
         if not self._disk.exists(self._snapshot) or not self._is_snapshot_newer():
-            if not self._keeps_log:
-                self._log.warning(f"appendonly is off, but {self._folder.path} has the latest data")
-            return True
+            return self._keeps_log or self._borrow_log()
         if not self._keeps_log:
             return False
         has_log = not self._is_log_empty()
@@ -99,6 +105,16 @@ class Startup:
             kept = self._folder.set_aside(self._label())
             self._log.warning(f"{self._snapshot} is newer than the AOF, which is kept as {kept}")
         return False
+
+    def _borrow_log(self) -> bool:
+        """Whether to load a log that this run will not keep."""
+        if self._is_log_empty():
+            return False
+        if not self._folder.lock():
+            self._log.warning(f"{self._folder.path} is another node's, so it is not loaded")
+            return False
+        self._log.warning(f"appendonly is off, but {self._folder.path} has the latest data")
+        return True
 
     def _is_snapshot_newer(self) -> bool:
         if fingerprint(self._disk, self._snapshot) in (self._folder.manifest.covers or ()):
@@ -146,7 +162,7 @@ class Startup:
 
     def _after_log(self, source: AofSource) -> None:
         self._report("append only file")
-        self._aof.writer.may_have_lost_writes = not source.marks.is_safe()
+        self._aof.writer.may_have_lost_writes = not (self._keeps_log and source.marks.is_safe())
         self._on_loaded(source.marks.position())
         if not self._keeps_log:
             return

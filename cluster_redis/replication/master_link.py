@@ -27,6 +27,7 @@ CLOSED: Final = "connect"
 
 # Of the stream, while a snapshot loads. Beyond it the master has to keep the bytes.
 _MOST_BUFFERED: Final = 256 << 20
+_DEFERRAL_MS: Final = 5
 
 
 class LinkOwner(ABC):
@@ -69,6 +70,7 @@ class MasterLink(LinkHandler):
         self._answer = Answer(False, b"", 0)
         self._incoming: IncomingSnapshot | None = None
         self._is_loading = False
+        self._is_deferred = False
         self._stream: MasterStream | None = None
         config = engine.config
         tls = client_tls(config) if config.tls_replication else None
@@ -195,13 +197,20 @@ class MasterLink(LinkHandler):
         self._stream = MasterStream(engine.executor, call, self.received)
         self._owner.on_streaming(self._answer.is_full)
 
+    def _apply_deferred(self) -> None:
+        self._is_deferred = False
+        self._apply()
+
     def _apply(self) -> None:
         stream = self._stream
         if stream is None:
             return
-        if self._engine.keyspace.view.depth or self._engine.shutdown.stopping:
-            # A script is running, and must not see the data change; or the last save is done.
-            self._engine.host.clock.call_later(0, self._apply)
+        view = self._engine.keyspace.view
+        if view.depth or view.writes_paused:
+            # Neither a running script nor whoever paused writes may see the data change.
+            if not self._is_deferred:
+                self._is_deferred = True
+                self._engine.host.clock.call_later(_DEFERRAL_MS, self._apply_deferred)
             return
         stream.call.client.active_ms = self.heard_ms
         failure = ""

@@ -1,5 +1,6 @@
 """The append-only file under kills, power cuts, failing disks and damage."""
 
+import re
 from contextlib import suppress
 
 import pytest
@@ -161,6 +162,19 @@ def test_a_node_that_must_sync_every_write_stops_when_it_cannot(sim, machine, r,
     assert not r.has_reply()
 
 
+def test_a_log_that_cannot_be_started_costs_no_data(sim):
+    machine = sim.node(appendfsync="always")
+    r = sim.client(machine)
+    r("SET k v")
+    machine.disk.full = True
+    r("CONFIG SET appendonly yes")
+    assert r.error("SET k w").startswith("MISCONF")
+    assert r.error("SHUTDOWN") == "ERR Errors trying to SHUTDOWN. Check logs."
+    machine.disk.full = False
+    assert r("WAITAOF 1 0 0") == [1, 0]
+    assert restart(sim, machine, appendonly="yes")("GET k") == b"v"
+
+
 def test_a_tail_torn_anywhere_is_dropped_by_whole_transactions(sim, machine, r):
     r("SET a 0")
     path = last_increment(machine)
@@ -179,7 +193,12 @@ def test_a_tail_torn_anywhere_is_dropped_by_whole_transactions(sim, machine, r):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [(b"first", b"firsT"), (b"$5\r\nfirst", b"$9999\r\nfirst"), (b"*3\r\n", b"x3\r\n")],
+    [
+        (b"first", b"firsT"),
+        (b"SET", b"#ET"),
+        (b"$5\r\nfirst", b"$9999\r\nfirst"),
+        (b"*3\r\n", b"x3\r\n"),
+    ],
 )
 def test_other_damage_stops_start_up_with_the_file_and_offset(sim, machine, r, old, new):
     r("SET a first")
@@ -193,6 +212,15 @@ def test_other_damage_stops_start_up_with_the_file_and_offset(sim, machine, r, o
     offset = int(str(failure.value).split("offset ")[1].split(":")[0])
     machine.disk.put(path, damaged[:offset])
     assert restart(sim, machine)("DBSIZE") == 0
+
+
+def test_a_command_can_be_edited_out_by_reopening_its_checksum(sim, machine, r):
+    for command in ["SET a 1", "DEL a", "SET b 2"]:
+        r(command)
+    path = last_increment(machine)
+    edited = re.sub(rb"\*2\s+\$3\s+DEL[^#]+#AT.*", b"#OPEN", machine.disk.read(path))
+    machine.disk.put(path, edited)
+    assert restart(sim, machine)("MGET a b") == [b"1", b"2"]
 
 
 def test_aof_load_truncated_no_refuses_a_torn_tail(sim, machine, r):

@@ -67,7 +67,7 @@ def test_a_mangled_snapshot_is_refused_or_unchanged(machine, r):
             assert mangled.startswith(data) or not has_checksum
 
 
-def test_a_mangled_log_is_refused_or_gives_a_prefix_of_its_writes(sim):
+def test_a_mangled_log_is_refused_or_gives_the_same_data(sim):
     machine = sim.node(appendonly="yes")
     r, items = sim.client(machine), [b"item-%d" % n for n in range(12)]
     for item in items:

@@ -143,6 +143,14 @@ def test_a_replica_is_read_only_and_may_refuse_stale_reads(sim, machine):
     assert client.info()["master_link_status"] == "down"
 
 
+def test_a_replica_whose_writes_are_paused_holds_the_stream_back(sim, machine, r):
+    client = sim.client(follow(sim, machine))
+    client("CLIENT PAUSE 1000 WRITE")
+    r("SET k v")
+    assert (r("WAIT 1 500"), client("GET k")) == (0, None)
+    assert (r("WAIT 1 0"), client("GET k")) == (1, b"v")
+
+
 def test_a_writable_replica_expires_only_its_own_keys(sim, machine, r):
     replica = follow(sim, machine, replica_read_only="no")
     client = sim.client(replica)
