@@ -237,6 +237,8 @@ class Vm:
             return None, _STOP
 
     def _to_lua(self, reply: Reply) -> object:
+        if isinstance(reply, bytes) and len(reply) < self._always_fits:
+            return reply
         if isinstance(reply, Status):
             return reply.text, _STATUS
         if isinstance(reply, Error):

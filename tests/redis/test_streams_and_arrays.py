@@ -1,11 +1,15 @@
 """Streams and arrays on a simulated node: waiting, the clock, and copies that must agree."""
 
 import random
+from contextlib import suppress
 
 import pytest
+import redis
 
+from cluster_redis.persistence.footer import seal
 from cluster_redis.values.sorted_ints import SortedInts
-from tests.redis.harness import PORT, ReplyError, seeds
+from servers import RedisServer
+from tests.redis.harness import PORT, ReplyError, seeds, words_of
 
 
 def fields_of(flat):
@@ -115,12 +119,62 @@ def test_replica_snapshot_and_rewritten_log_all_match_the_master(sim, seed):
     assert state_of(sim.client(master.boot())) == expected
 
 
+def caller_of(server):
+    client = server.client(protocol=2)
+    client.response_callbacks.clear()
+    return lambda *words: client.execute_command(*words_of(words))
+
+
+@pytest.mark.peers
+def test_values_go_to_redis_and_back_unchanged(redis_server):
+    rng = random.Random(0)
+    with RedisServer(real=True, config={"stream-node-max-entries": 3}) as real_server:
+        ours, theirs = caller_of(redis_server), caller_of(real_server)
+        for _ in range(300):
+            with suppress(redis.ResponseError):
+                theirs(random_command(rng))
+        theirs("ARSET a 30 3.0 -0.0 0.25 1e5 -7 0.30000000000000004 10000000000000000.0")
+        first = theirs("XADD t IDMPAUTO q * a 1 b 2")
+        expected = state_of(theirs)
+        for key in ("s", "t", "a", "ring"):
+            ours("RESTORE", key, 0, theirs("DUMP", key))
+            theirs("RESTORE", key, 0, ours("DUMP", key), "REPLACE")
+
+        assert state_of(ours) == state_of(theirs) == expected
+        assert ours("XADD t IDMPAUTO q * b 2 a 1") == first
+
+
+# Entry 1-1 is {f: v}. Group g has read it, and it is pending for consumer c.
+ENTRY_ID = (1).to_bytes(8, "big") * 2
+NODE = bytes.fromhex("1d000000 0a00 0101 0001 0101 816602 0001 0201 0001 0001 817602 0401 ff")
+TIME = (5).to_bytes(8, "little")
+
+
+@pytest.mark.parametrize("value_type", [15, 19, 21, 26, 27])
+def test_every_version_of_the_stream_format_loads(r, value_type):
+    def since(version, data):
+        return data if value_type >= version else b""
+
+    head = b"\1\x10" + ENTRY_ID + bytes([len(NODE)]) + NODE + b"\1\1\1" + since(19, b"\1\1\0\0\1")
+    group = b"\1\1g\1\1" + since(19, b"\1") + b"\1" + ENTRY_ID + TIME + b"\2"
+    consumer = b"\1\1c" + TIME + since(21, TIME) + b"\1" + ENTRY_ID + since(27, b"\0")
+    body = bytes([value_type]) + head + group + consumer + since(26, b"\7\7\0\0\0")
+    r("RESTORE", "s", 0, seal(body, 14))
+
+    stream = fields_of(r("XINFO STREAM s FULL"))
+    assert (stream[b"entries"], stream[b"entries-added"]) == ([[b"1-1", [b"f", b"v"]]], 1)
+    assert stream[b"idmp-duration"] == (7 if value_type >= 26 else 100)
+    loaded = fields_of(stream[b"groups"][0])
+    assert (loaded[b"entries-read"], loaded[b"pending"]) == (1, [[b"1-1", b"c", 5, 2]])
+
+
 @pytest.mark.parametrize("seed", seeds(2))
 def test_a_damaged_payload_is_refused_or_gives_a_usable_value(r, seed):
     rng = random.Random(seed)
     r("CONFIG SET rdbcompression no")
     for _ in range(150):
         r.raw(random_command(rng))
+    r("ARSET a 3 kept")
     for key, probe in [("s", "XINFO STREAM x FULL"), ("t", "XINFO STREAM x"), ("a", "ARINFO x")]:
         body = r("DUMP", key)[:-8]
         for _ in range(100):
