@@ -30,6 +30,7 @@ $(INSTALLED): pyproject.toml setup.py $(if $(filter compiled,$(BUILD)),$(SOURCES
 	rm -rf build .venv/compiled .venv/interpreted
 	@echo "Installing the $(BUILD) build; compiling takes two or three minutes."
 	$(BIN)/pip install --quiet --disable-pip-version-check $(INSTALL_$(BUILD))
+	$(if $(filter interpreted,$(BUILD)),$(BIN)/python -m compileall -q $(PACKAGES))
 	rm -rf build miniservers.egg-info
 	touch $@
 

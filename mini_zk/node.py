@@ -39,7 +39,7 @@ class Node:
 
             serve_http(host, config.admin, self._facts)
         Controls(self.service).offer_to(host)
-        host.on_stop_request(self._stop)
+        host.on_stop_request(lambda _: self._stop())
         self.service.start()
         self._tick()
         self._reap()

@@ -104,8 +104,8 @@ class Host(ABC):
     def usage(self) -> Usage: ...
 
     @abstractmethod
-    def on_stop_request(self, callback: Callable[[], None]) -> None:
-        """Call on SIGTERM or SIGINT, in place of stopping at once."""
+    def on_stop_request(self, callback: Callable[[bool], None]) -> None:
+        """Call on SIGTERM, or with True on SIGINT, in place of stopping at once."""
 
     @abstractmethod
     def stop(self, status: int = 0) -> None:

@@ -193,6 +193,9 @@ class Topology(ABC, Generic[N]):
     def _empty(self) -> bool:
         """Delete all data. False if that does not restore the state in which it started."""
 
+    def _launch_order(self) -> list[list[N]]:
+        return [self.nodes]
+
     def _form(self) -> None:
         """Introduce fresh nodes to each other."""
 
@@ -271,10 +274,11 @@ class Topology(ABC, Generic[N]):
 
     def _boot(self, resumed: bool) -> None:
         self._configure()
-        for node in self.nodes:
-            node.launch()
-        for node in self.nodes:
-            node.wait_started()
+        for wave in self._launch_order():
+            for node in wave:
+                node.launch()
+            for node in wave:
+                node.wait_started()
         if not resumed:
             self._form()
         wait_for("the topology to start", self._check_started)

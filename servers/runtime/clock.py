@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from heapq import heapify, heappop, heappush
-from time import monotonic, time
+from time import monotonic
 from typing import Final
+
+from librt.time import time
 
 from servers.core.clock import Clock, Timer
 

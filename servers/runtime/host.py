@@ -21,7 +21,7 @@ class SystemHost(Host):
         super().__init__(network, reactor.clock, SystemDisk(Worker(reactor)), Random(), log)
         self.reactor = reactor
         self.on_report: Callable[[str, str], None] | None = None
-        self._on_stop_request: Callable[[], None] | None = None
+        self._on_stop_request: Callable[[bool], None] | None = None
         self._status: int | None = None
         self._signals = -1
 
@@ -65,7 +65,7 @@ class SystemHost(Host):
     def usage(self) -> Usage:
         return measure_usage()
 
-    def on_stop_request(self, callback: Callable[[], None]) -> None:
+    def on_stop_request(self, callback: Callable[[bool], None]) -> None:
         self._on_stop_request = callback
 
     def stop(self, status: int = 0) -> None:
@@ -74,10 +74,10 @@ class SystemHost(Host):
 
     def _on_signal(self) -> None:
         try:
-            os.read(self._signals, 64)
+            numbers = os.read(self._signals, 64)
         except BlockingIOError:
             return
         if self._on_stop_request is None:
             self.stop()
         else:
-            self._on_stop_request()
+            self._on_stop_request(numbers[0] == signal.SIGINT)

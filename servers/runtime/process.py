@@ -2,6 +2,7 @@
 
 import gc
 import os
+import socket
 from collections.abc import Callable
 
 from servers.core.faults import CHANNEL_VARIABLE
@@ -52,3 +53,14 @@ def daemonize() -> None:
     for standard in (0, 1, 2):
         os.dup2(null, standard)
     os.close(null)
+
+
+def notify_supervisor(message: str) -> bool:
+    """Send systemd a notice such as READY=1. False if it is not listening."""
+    path = os.environ.get("NOTIFY_SOCKET", "")
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notifier:
+            notifier.sendto(message.encode(), "\0" + path[1:] if path.startswith("@") else path)
+    except OSError:
+        return False
+    return True

@@ -92,7 +92,7 @@ class SimHost(Host):
     ) -> None:
         random = Random(process.scheduler.rng.getrandbits(64))
         super().__init__(SimNetwork(fabric, process), clock, disk, random, log)
-        self.stop_request: Callable[[], None] = self.stop
+        self.stop_request: Callable[[bool], None] = lambda _: self.stop()
         self._process = process
         self._on_report = on_report
         self._on_exit = on_exit
@@ -125,7 +125,7 @@ class SimHost(Host):
     def usage(self) -> Usage:
         return Usage(1, 2**24, 2**24, 2**34, 0.0, 0.0, 0.0, 0.0, 16, 65_536)
 
-    def on_stop_request(self, callback: Callable[[], None]) -> None:
+    def on_stop_request(self, callback: Callable[[bool], None]) -> None:
         self.stop_request = callback
 
     def stop(self, status: int = 0) -> None:

@@ -90,7 +90,7 @@ class Machine:
     def terminate(self) -> None:
         """As SIGTERM."""
         if self._process is not None:
-            self._process.schedule(0, self.host.stop_request)
+            self._process.schedule(0, lambda: self.host.stop_request(False))
 
     def pause(self) -> None:
         if self._process is not None:

@@ -253,6 +253,8 @@ class RedisCluster(RedisTopology):
             master = agreed.by_id.get(member.master_id or "")
             if member.port in awake and master is not None and master.port in awake:
                 self._check_following(awake[member.port], awake[master.port])
+                electable = _cluster_info(awake[member.port]).get("cluster_in_sync") != "0"
+                expect(electable, f"{awake[member.port].name} is not in the in-sync set")
 
     def _settings_of(self, node: RedisNode) -> object:
         reply = node.call("CLUSTER", "NODES")

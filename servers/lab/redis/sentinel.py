@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import redis
 
 _SENTINEL_PORT_DISTANCE: Final = 20_000
-_MONITOR_DEFAULTS: Final = {"down-after-milliseconds": 2000, "failover-timeout": 10_000}
+_MONITOR_DEFAULTS: Final = {"down-after-milliseconds": 2000, "failover-timeout": 5000}
 
 
 def _record(flat: list[bytes]) -> dict[str, str]:
@@ -133,6 +133,10 @@ class RedisSentinel(RedisTopology):
             if not node.config_path.exists():  # Else the file is the Sentinel's memory.
                 node.folder.mkdir(exist_ok=True)
                 node.config_path.write_text(self._sentinel_file(node, master, replicas, ids))
+
+    def _launch_order(self) -> list[list[RedisNode]]:
+        # A Sentinel that starts first tries a failover, and then rests before it may try again.
+        return [self._data_nodes(), self.sentinels]
 
     def _sentinel_file(
         self,
