@@ -3,6 +3,8 @@
 from random import Random
 from typing import final
 
+from mypy_extensions import i64
+
 from cluster_redis.config.settings import Config
 from cluster_redis.engine.client import CLIENT_NO_BLOCKING, CLIENT_OBEYED, Client
 from cluster_redis.keyspace.db import Db
@@ -20,8 +22,8 @@ class Call:
         self.keyspace = keyspace
         self.config = config
         self.random = random
-        self.flags = 0  # Of the command being admitted; for EXEC, of all that it would run.
-        self.slot = -1  # Of the command's keys, once cluster routing has found it.
+        self.flags: i64 = 0  # Of the command being admitted; for EXEC, of all that it would run.
+        self.slot: i64 = -1  # Of the command's keys, once cluster routing has found it.
         self.replicated = False  # The handler has said what replicas should run.
         self.rerun = False  # The command has blocked before.
         self._view = keyspace.view

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, final
 
 from librt.strings import BytesWriter
+from mypy_extensions import i64
 
 from cluster_redis.keyspace.db import Db
 from cluster_redis.keyspace.propagation import TO_ALL
@@ -52,7 +53,7 @@ class Queued:
     def __init__(self, command: "Command", argv: list[bytes], flags: int) -> None:
         self.command = command
         self.argv = argv
-        self.flags = flags
+        self.flags: i64 = flags
 
 
 @final
@@ -64,7 +65,7 @@ class Client:
         self.link = link
         self.db = db
         self.flags = 0
-        self.protocol = 2
+        self.protocol: i64 = 2
         self.name = b""
         self.lib_name = b""
         self.lib_version = b""
@@ -84,9 +85,9 @@ class Client:
         self.created_ms = now_ms  # On the monotonic clock, as are the next two.
         self.active_ms = now_ms
         self.over_soft_limit_ms = 0
-        self.commands_run = 0
-        self.bytes_in = 0
-        self.bytes_out = 0
+        self.commands_run: i64 = 0
+        self.bytes_in: i64 = 0
+        self.bytes_out: i64 = 0
         self.unparsed_bytes = 0
         self.backlog_bytes = 0  # Output that a replica is owed but that is kept elsewhere.
 

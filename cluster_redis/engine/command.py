@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, final
 
+from mypy_extensions import i64
+
 from cluster_redis.engine.block import Block
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.flags import MOVABLE_KEYS, categories_of
@@ -42,9 +44,9 @@ class Command:
         self.name = name
         self.full_name = name  # In a node's table, a subcommand's is `container|name`.
         self.handler = handler
-        self.arity = arity
+        self.arity: i64 = arity
         self.keys = list(keys)
-        self.flags = flags if all(spec.is_fixed for spec in keys) else flags | MOVABLE_KEYS
+        self.flags: i64 = flags if all(spec.is_fixed for spec in keys) else flags | MOVABLE_KEYS
         self.summary = summary
         self.declared_acl = acl
         self.acl = categories_of(flags, acl)
@@ -59,7 +61,7 @@ class Command:
         if len(keys) == 1 and keys[0].is_fixed and keys[0].last == 0:
             self.only_key = keys[0].index
 
-    def accepts(self, count: int) -> bool:
+    def accepts(self, count: i64) -> bool:
         return count == self.arity or 0 < -self.arity <= count
 
     def key_positions(self, argv: list[bytes]) -> list[int]:

@@ -7,7 +7,7 @@ during a step, and its effects reach replicas and the append-only file as one un
 from collections.abc import Callable
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from cluster_redis.config.settings import Config
 from cluster_redis.engine.admission import POSTPONE, Admission, Redirect
@@ -89,7 +89,7 @@ class Executor:
     ) -> None:
         self.current: Client | None = None  # Whose outermost command is running.
         self.slow_observer = CommandObserver()  # Its `after` hears of the commands that took...
-        self.slow_threshold_us = NEVER_SLOW  # ...at least this long.
+        self.slow_threshold_us: i64 = NEVER_SLOW  # ...at least this long.
         self.on_obeyed_error: Callable[[Call, list[bytes], Error], None] | None = None
         self._observers: list[CommandObserver] = []
         self._clock = host.clock
@@ -103,8 +103,8 @@ class Executor:
         self._blocking = blocking
         self._watches = watches
         self._stats = stats
-        self._now_us = 0  # One reading both ends a command and starts the next of its batch.
-        self._runs = 0
+        self._now_us: i64 = 0  # One reading both ends a command and starts the next of its batch.
+        self._runs: i64 = 0
         self._serving_waiters = False
         blocking.serve_ready = self._serve_now
 
@@ -122,8 +122,9 @@ class Executor:
 
     def _freeze_time(self) -> None:
         if self._view.depth == 0:
-            self._view.now_us = self._now_us + self._clock.data_offset_ms * 1000
-            self._view.now_ms = self._view.now_us // 1000
+            now_us = self._now_us + i64(self._clock.data_offset_ms) * 1000
+            self._view.now_us = now_us
+            self._view.now_ms = now_us // 1000
 
     def dispatch(self, call: Call, argv: list[bytes]) -> object:
         """Look up, admit, and queue or run one request, and answer it. Returns the outcome."""
@@ -297,7 +298,7 @@ class Executor:
             return Error(f"ERR internal error ({type(error).__name__}); see the server's log")
 
     def _count_call(
-        self, call: Call, command: Command, argv: list[bytes], outcome: object, duration_us: int
+        self, call: Call, command: Command, argv: list[bytes], outcome: object, duration_us: i64
     ) -> None:
         stats = command.stats
         stats.calls += 1
@@ -372,7 +373,7 @@ def _give_up(block: Block) -> Reply:
     return reply
 
 
-def _joined_flags(first: int, second: int) -> int:
+def _joined_flags(first: i64, second: i64) -> i64:
     """Of two commands run as one: what either does, and where both are allowed."""
     joined = first | (second & _DONE_BY_ANY)
     return joined & (second | ~_NEEDED_BY_ALL)

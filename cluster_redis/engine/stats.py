@@ -15,20 +15,21 @@ _MAX_ERROR_CODES: Final = 128
 @final
 class CommandStats:
     def __init__(self) -> None:
-        self.calls = 0
-        self.total_us = 0
+        self.calls: i64 = 0
+        self.total_us: i64 = 0
         self.rejected = 0
         self.failed = 0
         self._quick = vec[i64]()
         self._slow: dict[int, int] = {}
 
-    def record_latency(self, duration_us: int) -> None:
+    def record_latency(self, duration_us: i64) -> None:
         if duration_us < _EXACT_BELOW_US:
             if len(self._quick) == 0:
                 self._quick = vec[i64]([0] * _EXACT_BELOW_US)
             self._quick[duration_us] += 1
         else:
-            ceiling = duration_us | ((1 << (duration_us.bit_length() - _SIGNIFICANT_BITS)) - 1)
+            exact = int(duration_us)
+            ceiling = exact | ((1 << (exact.bit_length() - _SIGNIFICANT_BITS)) - 1)
             self._slow[ceiling] = self._slow.get(ceiling, 0) + 1
 
     def latencies(self) -> list[tuple[int, int]]:
@@ -47,13 +48,13 @@ class Stats:
     """Named as in INFO. The keyspace's own counters are in `KeyspaceStats`."""
 
     def __init__(self) -> None:
-        self.total_commands_processed = 0
+        self.total_commands_processed: i64 = 0
         self.total_connections_received = 0
         self.rejected_connections = 0
-        self.total_net_input_bytes = 0
-        self.total_net_output_bytes = 0
-        self.total_reads_processed = 0
-        self.total_writes_processed = 0
+        self.total_net_input_bytes: i64 = 0
+        self.total_net_output_bytes: i64 = 0
+        self.total_reads_processed: i64 = 0
+        self.total_writes_processed: i64 = 0
         self.total_error_replies = 0
         self.unexpected_error_replies = 0
         self.evicted_clients = 0

@@ -1,7 +1,7 @@
 """The commands that one node serves, by name."""
 
 import importlib
-import pkgutil
+import os
 from typing import final
 
 from cluster_redis.config.settings import Config
@@ -10,12 +10,15 @@ from cluster_redis.engine.flags import ONLY_SENTINEL, SENTINEL
 from cluster_redis.resp.reply import Error
 
 
-def data_commands() -> list[Command]:
-    """The `COMMANDS` of every module in `cluster_redis.commands`."""
-    package = importlib.import_module("cluster_redis.commands")
-    commands: list[Command] = []
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        commands += vars(importlib.import_module(module.name)).get("COMMANDS", [])
+def data_commands(name: str = "cluster_redis.commands") -> list[Command]:
+    """The `COMMANDS` of a module and, if it is a package, of every module in it."""
+    members = vars(importlib.import_module(name))
+    commands: list[Command] = list(members.get("COMMANDS", []))
+    # Not `pkgutil`, whose import of `inspect` would add 10 ms to the start of every node.
+    for folder in members.get("__path__", []):
+        for child in sorted({entry.partition(".")[0] for entry in os.listdir(folder)}):
+            if child.isidentifier() and not child.startswith("_"):
+                commands += data_commands(f"{name}.{child}")
     return commands
 
 

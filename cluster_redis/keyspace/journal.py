@@ -2,7 +2,7 @@
 
 from typing import final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -35,10 +35,10 @@ class Journal:
     """Listeners stay only while they have work, so that an unobserved write costs nothing."""
 
     def __init__(self) -> None:
-        self.dirty = 0  # Changes since start-up.
+        self.dirty: i64 = 0  # Changes since start-up.
         self.listeners: list[KeyListener] = []
         self.notifier = KeyListener()
-        self.event_mask = 0  # The classes in `keyspace.events` that the notifier wants.
+        self.event_mask: i64 = 0  # The classes in `keyspace.events` that the notifier wants.
 
     def listen(self, listener: KeyListener) -> None:
         if listener not in self.listeners:

@@ -18,8 +18,8 @@ class KeyspaceStats:
     """Named as in INFO."""
 
     def __init__(self) -> None:
-        self.keyspace_hits = 0
-        self.keyspace_misses = 0
+        self.keyspace_hits: i64 = 0
+        self.keyspace_misses: i64 = 0
         self.expired_keys = 0
         self.expired_keys_active = 0
         self.expired_subkeys = 0
@@ -42,7 +42,7 @@ class View:
     def __init__(self, config: Config, random: Random) -> None:
         self.now_us = 0
         self.now_ms = 0
-        self.depth = 0  # How many commands are running, one inside the other.
+        self.depth: i64 = 0  # How many commands are running, one inside the other.
         self.from_primary = False
         self.is_replica = False  # Expired keys are hidden, and left for the master to delete.
         self.writes_paused = False
@@ -68,11 +68,14 @@ class View:
     def new_stamp(self) -> i64:
         if self.by_frequency:
             return self.frequency_stamp(_NEW_KEY_FREQUENCY)
-        return (self.now_ms // 1000) & _STAMP_MASK
+        return self._second()
+
+    def _second(self) -> i64:
+        return (i64(self.now_ms) // 1000) & _STAMP_MASK
 
     def used_stamp(self, stamp: i64) -> i64:
         if not self.by_frequency:
-            return (self.now_ms // 1000) & _STAMP_MASK
+            return self._second()
         frequency = self.frequency(stamp)
         odds = max(frequency - _NEW_KEY_FREQUENCY, 0) * self._config.lfu_log_factor + 1
         if frequency < _MAX_FREQUENCY and self._random.random() * odds < 1:

@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from librt.strings import read_i64_le
 from mypy_extensions import i64
 
 from cluster_redis.config.words import split_words
@@ -158,21 +159,22 @@ class RequestParser:
 
     def _read_length(self, too_long: str) -> i64:
         """The number on the line at `_at`, after its marker. Moves past the line if it is whole."""
-        buffer = self._buffer
         first = self._at + 1
-        stop: i64 = len(buffer) - 1
-        at = first
-        value: i64 = 0
-        while at < stop and at < first + 10:
-            digit = i64(buffer[at]) - _ZERO
-            if digit < 0 or digit > 9:
-                is_canonical = at == first + 1 or (value > 9 and buffer[first] != _ZERO)
-                if digit == _CR - _ZERO and is_canonical:
-                    self._at = at + 2
+        if first + 8 <= len(self._buffer):
+            # One read takes in up to six digits and the end of the line.
+            word = read_i64_le(self._buffer, first)
+            value = (word & 0xFF) - _ZERO
+            count: i64 = 1 if 0 <= value <= 9 else 7
+            while count < 7:
+                word >>= 8
+                digit = (word & 0xFF) - _ZERO
+                if digit == _CR - _ZERO:
+                    self._at = first + count + 2
                     return value
-                break
-            value = value * 10 + digit
-            at += 1
+                if value == 0 or digit < 0 or digit > 9:
+                    break
+                value = value * 10 + digit
+                count += 1
         return self._read_unusual_length(too_long)
 
     def _read_unusual_length(self, too_long: str) -> i64:
