@@ -22,7 +22,7 @@ def authority(tmp_path):
 @pytest.fixture
 def tls_client(authority, real):
     with RedisServer(replicas=1, real=real) as server:
-        server.replicas[0].stop()  # Its port stays reserved, for TLS.
+        server.replicas[0].kill()  # Its port stays reserved, for TLS.
         port, pem = server.replicas[0].port, str(authority / "server.pem")
         admin = server.client()
         admin.acl_setuser("alice", enabled=True, commands=["+acl|whoami"])
