@@ -65,10 +65,9 @@ class SlowLog(CommandObserver):
     ) -> None:
         event = "fast-command" if command.flags & FAST else "command"
         self._latency.record(event, duration_us // 1000)
-        if (
-            command.flags & SKIP_SLOWLOG
-            or not 0 <= self._config.slowlog_log_slower_than <= duration_us
-        ):
+        config = self._config
+        is_logged = config.slowlog_max_len and not command.flags & SKIP_SLOWLOG
+        if not (is_logged and 0 <= config.slowlog_log_slower_than <= duration_us):
             return
         client = call.client.caller or call.client
         words = self._shortened(redacted(command.full_name, argv))
