@@ -16,7 +16,7 @@ from cluster_redis.cluster.slot_sets import holds, lowest
 from cluster_redis.cluster.topology import Topology
 from cluster_redis.engine.block import Block, Wait
 from cluster_redis.engine.call import Call
-from cluster_redis.engine.client import CLIENT_ASKING, CLIENT_READONLY
+from cluster_redis.engine.client import CLIENT_ASKING, CLIENT_READONLY, Client
 from cluster_redis.engine.command import Handler
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.slots import SLOT_COUNT, key_slot
@@ -114,7 +114,9 @@ class SlotCommands:
         if not topology.myself.is_master:
             return OK
         is_news = self._move_log.share() or topology.withheld != 0
-        return self._answer_when_replicated(call) if is_news and topology.myself.replicas else OK
+        call.client.output_shows_data = True
+        must_wait = is_news and topology.myself.replicas and call.may_block
+        return self._answer_when_replicated(call.client) if must_wait else OK
 
     def _require_settled(self, slot: int) -> None:
         task = self._tasks.active
@@ -126,12 +128,7 @@ class SlotCommands:
         if refusal is not None:
             raise CommandError(refusal.message)
 
-    def _answer_when_replicated(self, call: Call) -> Reply | Block:
-        client = call.client
-        if not call.may_block:
-            client.output_shows_data = True
-            return OK
-
+    def _answer_when_replicated(self, client: Client) -> Block:
         def answer(is_master: bool) -> None:
             # Giving away its last slot demotes a master, and is no failure of an earlier step.
             done = is_master or self._topology.holds_foreign_data

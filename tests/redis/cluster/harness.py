@@ -18,8 +18,10 @@ def myself(machine):
 
 
 def contents(machine):
+    """A node's keys, which must all be strings."""
     store = machine.node.engine.keyspace.dbs[0].store
-    return {store.key_at(at): store.value_at(at) for at in range(store.size())}
+    values = {store.key_at(at): store.value_at(at) for at in range(store.size())}
+    return {key: bytes(getattr(value, "data", value)) for key, value in values.items()}
 
 
 class ClusterSim(RedisSim):
@@ -169,6 +171,16 @@ class ClusterSim(RedisSim):
         in_sync = master.node.cluster.rules.info().get("cluster_in_sync_replicas", 0)
         is_member = replica.node.cluster.rules.info().get("cluster_in_sync")
         return not self.sync or bool(is_member and in_sync >= len(theirs.replicas))
+
+    def erase_data(self, machine):
+        """Remove a stopped node's keys from its disk, and leave it its identity."""
+        for name in machine.disk.names("/data/appendonlydir"):
+            machine.disk.remove(f"/data/appendonlydir/{name}")
+        machine.disk.remove("/data/dump.rdb")
+
+    def open_slots(self):
+        moves = [topology(machine).moves for machine in self.running()]
+        return {slot for each in moves for slot in each.migrating | each.importing}
 
     def open_slot(self, slot, source, target):
         self.call(target, "CLUSTER", "SETSLOT", slot, "IMPORTING", self.ids[source])
