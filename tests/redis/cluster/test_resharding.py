@@ -1,0 +1,258 @@
+"""Moving slots key by key and atomically, while either end fails."""
+
+import pytest
+
+from cluster_redis.cluster import wire
+from cluster_redis.keyspace.slots import key_slot
+from tests.redis.cluster.harness import TIMEOUT_MS, ClusterSim, contents, myself, topology
+from tests.redis.cluster.impostor import compose, deliver
+from tests.redis.harness import PORT, RedisSim
+
+KEYS = [b"{b}1", b"{b}2"]
+SLOT = key_slot(b"b")
+
+
+def half_moved(sim, target=None):
+    """The first key is on the target, and the second still on the source."""
+    source, target = sim.masters[0], target or sim.masters[1]
+    for key in KEYS:
+        sim.call(source, "SET", key, key)
+    sim.open_slot(SLOT, source, target)
+    sim.migrate(source, target, KEYS[0])
+    sim.settle()
+    return source, target
+
+
+def replace(sim, master, replica):
+    master.kill()
+    sim.wait_for_promotion(replica)
+    sim.settle()
+    return replica
+
+
+def task_of(sim, machine):
+    fields = sim.call(machine, "CLUSTER MIGRATION STATUS ALL")[0]
+    return dict(zip(fields[::2], fields[1::2], strict=True))
+
+
+@pytest.mark.parametrize("end", ["source", "target"])
+def test_a_move_goes_on_after_a_failover_at_either_end(either_cluster, end):
+    sim = either_cluster
+    source, target = half_moved(sim)
+    if end == "source":
+        source = replace(sim, source, sim.replicas[0][0])
+    else:
+        target = replace(sim, target, sim.replicas[1][0])
+    assert sim.error(source, "GET", KEYS[0]) == f"ASK {SLOT} {target.ip}:{PORT}"
+    assert [sim.route("GET", key) for key in KEYS] == KEYS
+    sim.close_slot(SLOT, source, target)
+    sim.settle()
+    assert sorted(contents(target)) == KEYS and not contents(source)
+
+
+def test_a_target_without_slots_is_replaced_and_a_new_replica_learns_of_the_move(either_cluster):
+    sim = either_cluster
+    source, target = half_moved(sim, sim.join())
+    successor = replace(sim, target, sim.join(target))
+    assert [sim.route("GET", key) for key in KEYS] == KEYS
+    sim.close_slot(SLOT, source, successor)
+    assert sorted(contents(successor)) == KEYS
+
+
+@pytest.mark.parametrize("after_ms", [1, 3, 5, 8])
+def test_a_target_that_dies_while_taking_a_slot_does_not_take_it_to_the_grave(after_ms):
+    sim = ClusterSim(after_ms)
+    source, target = half_moved(sim)
+    sim.migrate(source, target, KEYS[1])
+    sim.admin(target).send("CLUSTER", "SETSLOT", SLOT, "NODE", sim.ids[target])
+    sim.run_for(after_ms)
+    target.power_cut()
+    sim.wait_for_promotion(*sim.replicas[1])
+    sim.settle()
+    assert [sim.route("GET", key) for key in KEYS] == KEYS
+
+
+def test_a_target_tells_its_replica_before_anyone_else(cluster):
+    source, target = half_moved(cluster)
+    cluster.migrate(source, target, KEYS[1])
+    cluster.replicas[1][0].pause()
+    cluster.admin(target).send("CLUSTER", "SETSLOT", SLOT, "NODE", cluster.ids[target])
+    cluster.run_for(TIMEOUT_MS // 2)
+    assert topology(source).owners[SLOT] is myself(source)
+    cluster.replicas[1][0].resume()
+    assert cluster.admin(target).read(within_ms=20) == b"OK"
+
+
+def test_a_successor_takes_a_slot_that_the_source_alone_was_told_to_give(cluster):
+    source, target = half_moved(cluster)
+    cluster.migrate(source, target, KEYS[1])
+    cluster.call(source, "CLUSTER", "SETSLOT", SLOT, "NODE", cluster.ids[target])
+    successor = replace(cluster, target, cluster.replicas[1][0])
+    assert [cluster.call(successor, "GET", key) for key in KEYS] == KEYS
+
+
+def test_migrate_keeps_a_key_until_the_targets_replica_has_it(either_cluster):
+    sim = either_cluster
+    source, target = half_moved(sim)
+    sim.partition(target, sim.replicas[1][0])
+    assert sim.error(source, "MIGRATE", target.ip, PORT, KEYS[1], 0, 300).startswith("IOERR")
+    target.power_cut()
+    sim.wait_for_promotion(*sim.replicas[1])
+    sim.settle()
+    assert [sim.route("GET", key) for key in KEYS] == KEYS
+
+
+@pytest.mark.parametrize("lost", ["request", "reply"])
+def test_a_migrate_that_times_out_leaves_the_key_on_the_source(cluster, lost):
+    source, target = half_moved(cluster)
+    cluster.partition(*((source, target) if lost == "request" else (target, source)), one_way=True)
+    error = cluster.error(source, "MIGRATE", target.ip, PORT, KEYS[1], 0, 200)
+    assert error == "IOERR error or timeout reading to target instance"
+    assert cluster.call(source, "APPEND", KEYS[1], "!") == 5
+    assert (KEYS[1] in contents(target)) is (lost == "reply")
+
+
+def test_a_write_during_migrate_waits_and_follows_the_key(cluster):
+    source, target = half_moved(cluster)
+    mover = cluster.client(source)
+    target.pause()
+    mover.send("MIGRATE", target.ip, PORT, KEYS[1], 0, 5000)
+    cluster.run_for(20)
+    cluster.call_later(100, target.resume)
+    assert cluster.route("APPEND", KEYS[1], "!", start=source) == 5
+    assert mover.read() == b"OK"
+    assert contents(target)[KEYS[1]] == KEYS[1] + b"!"
+
+
+def test_a_slot_stays_moved_when_the_sources_successor_has_a_higher_epoch(either_cluster):
+    sim = either_cluster
+    source, target = half_moved(sim)
+    (successor,) = sim.replicas[0]
+    sim.migrate(source, target, KEYS[1])
+    sim.settle()
+    takers = [target, *sim.replicas[1]]
+    sim.partition(takers, [machine for machine in sim.machines if machine not in takers])
+    sim.call(target, "CLUSTER", "SETSLOT", SLOT, "NODE", sim.ids[target])
+    for machine in (sim.masters[2], source):
+        sim.call(machine, "CLUSTER BUMPEPOCH")
+        sim.run_for(10)
+    sim.call(successor, "CLUSTER FAILOVER")
+    sim.wait_for_promotion(successor)
+    assert myself(successor).config_epoch > myself(target).config_epoch
+    sim.heal()
+    sim.settle()
+    assert [sim.call(target, "GET", key) for key in KEYS] == KEYS
+    assert not sim.open_slots()
+
+
+def test_a_slot_that_its_owner_has_stopped_claiming_is_not_relayed_and_can_be_claimed(cluster):
+    low, witness, high = cluster.masters
+    cluster.call(high, "CLUSTER DELSLOTS 16383")
+    cluster.run_for(10)
+    outdated = compose(low, wire.PING)
+    outdated.slots |= 1 << 16382
+    updates = [m.body for m in deliver(cluster, outdated, low, witness) if m.kind == wire.UPDATE]
+    assert [wire.read_update(body)[2] >> 16382 for body in updates] == [1]
+    cluster.call(low, "CLUSTER DELSLOTS 16383")
+    cluster.call(low, "CLUSTER ADDSLOTS 16383")
+    cluster.settle()
+    assert cluster.owner_of(16383) is low
+
+
+def test_a_master_that_gives_away_its_last_slot_becomes_a_replica_and_says_so(either_cluster):
+    sim = either_cluster
+    source, target = sim.join(), sim.masters[0]
+    replica = sim.join(source)
+    sim.move_slot(SLOT, target, source)
+    sim.open_slot(SLOT, source, target)
+    sim.call(target, "CLUSTER", "SETSLOT", SLOT, "NODE", sim.ids[target])
+    sim.settle()
+    error = sim.error(source, "CLUSTER", "SETSLOT", SLOT, "NODE", sim.ids[target])
+    assert error == "ERR Please use SETSLOT only with masters."
+    assert myself(source).master.id == myself(replica).master.id == sim.ids[target]
+
+
+def test_an_atomic_migration_carries_concurrent_writes_of_every_kind(either_cluster):
+    sim = either_cluster
+    source, target = sim.masters[:2]
+    sim.call(source, "MSET", *[word for n in range(3000) for word in (f"{{b}}{n}", n)])
+    sim.call(source, "XADD {b}stream 1 field value")
+    sim.call(source, "XGROUP CREATE {b}stream group 0")
+    sim.call(source, "SET {b}volatile v EX 1000")
+    sim.call(target, "CLUSTER", "MIGRATION", "IMPORT", SLOT, SLOT + 1)
+    sim.route("XREADGROUP GROUP group me STREAMS {b}stream >", start=source)
+    rounds = 0
+    while task_of(sim, target)[b"state"] != b"completed":
+        assert sim.route("DEL", f"{{b}}{rounds}", start=source) == 1
+        rounds += 1
+        assert sim.route("INCR {b}counter", start=source) == rounds
+    sim.settle()
+    assert sim.call(target, "DBSIZE") == sim.call(*sim.replicas[1], "DBSIZE") == 3003 - rounds
+    assert sim.call(target, "XPENDING {b}stream group")[0] == 1
+    assert 990 < sim.call(target, "TTL {b}volatile") <= 1000
+    assert sim.call(source, "DBSIZE") == sim.call(*sim.replicas[0], "DBSIZE") == 0
+    assert task_of(sim, source)[b"state"] == b"completed"
+
+
+@pytest.mark.parametrize("end", [0, 1])
+@pytest.mark.parametrize("after_ms", [4, 12, 16])
+def test_an_atomic_migration_finishes_after_a_failover_at_any_step(end, after_ms):
+    sim = ClusterSim(after_ms, sync=True, cluster_ping_interval=500)
+    for key in KEYS:
+        sim.route("SET", key, key)
+    sim.call(sim.masters[1], "CLUSTER", "MIGRATION", "IMPORT", SLOT, SLOT)
+    sim.run_for(after_ms)
+    sim.masters[end].kill()
+    receiver = sim.replicas[1][0] if end else sim.masters[1]
+    sim.run_until(lambda: myself(receiver).slots >> SLOT & 1)
+    sim.wait_for_promotion(*sim.replicas[end])
+    sim.settle()
+    assert sorted(contents(receiver)) == KEYS
+
+
+def test_a_cancelled_migration_leaves_no_trace(cluster):
+    source, target = cluster.masters[:2]
+    cluster.call(source, "MSET", *[word for n in range(5000) for word in (f"{{b}}{n}", n)])
+    task_id = cluster.call(target, "CLUSTER", "MIGRATION", "IMPORT", SLOT, SLOT)
+    cluster.run_until(lambda: target.node.engine.keyspace.size())
+    source.pause()
+    assert "overlapping" in cluster.error(target, "CLUSTER", "MIGRATION", "IMPORT", SLOT, SLOT)
+    assert cluster.call(target, "CLUSTER", "MIGRATION", "CANCEL", "ID", task_id) == 1
+    source.resume()
+    cluster.settle()
+    assert task_of(cluster, target)[b"state"] == b"canceled"
+    assert not contents(target) and not contents(cluster.replicas[1][0])
+    assert cluster.call(source, "INCR {b}7") == 8
+
+
+def test_writes_resume_when_the_destination_stalls_at_the_handover():
+    sim = ClusterSim(cluster_slot_migration_write_pause_timeout=300)
+    source, target = sim.masters[:2]
+    sim.call(target, "CLUSTER", "MIGRATION", "IMPORT", SLOT, SLOT)
+    sim.run_until(lambda: source.node.engine.pauses.by_purpose)
+    target.pause()
+    assert sim.call(source, "SET", KEYS[0], "v", within_ms=400) == b"OK"
+    target.resume()
+    sim.run_until(lambda: myself(target).slots >> SLOT & 1)
+    assert contents(target) == {KEYS[0]: b"v"}
+
+
+def test_migrate_between_standalone_servers_also_inside_a_transaction():
+    sim = RedisSim()
+    there = sim.node(requirepass="secret")
+    source, target = sim.client(sim.node()), sim.client(there)
+    target("AUTH secret")
+    target("SELECT 3")
+    source("MSET a 1 b 2")
+    source("EXPIRE b 100")
+    migrate = ("MIGRATE", there.ip, PORT, "", 3, 1000)
+    assert "NOAUTH" in source.error(*migrate, "KEYS", "a")
+    assert source(*migrate, "COPY", "AUTH", "secret", "KEYS", "a", "missing") == b"OK"
+    assert "BUSYKEY" in source.error(*migrate, "AUTH2", "default", "secret", "KEYS", "a", "b")
+    assert source("KEYS *") == [b"a"] and target("TTL b") == 100
+    source("MULTI")
+    source(*migrate, "REPLACE", "KEYS", "a")
+    source("DBSIZE")
+    assert source("EXEC") == [b"OK", 0]
+    assert source(*migrate, "KEYS", "a") == b"NOKEY"
+    assert source.info("stats")["migrate_cached_sockets"] == "1"
