@@ -209,7 +209,7 @@ DIRECTIVES: Final = [
     Directive("cluster-port", _PORT, FIXED),
     Directive("cluster-node-timeout", _LONG),
     Directive("cluster-ping-interval", _LONG, HIDDEN),
-    Directive("cluster-sync-replication", _BOOL, FIXED),
+    Directive("cluster-sync-replication", _BOOL, FIXED | HIDDEN),
     Directive("cluster-replica-validity-factor cluster-slave-validity-factor", _INT),
     Directive("cluster-replica-no-failover cluster-slave-no-failover", _BOOL),
     Directive("cluster-migration-barrier", _INT),

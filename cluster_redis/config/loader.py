@@ -63,8 +63,10 @@ def _group_flags(flags: list[str]) -> list[list[bytes]]:
             if not words:
                 raise ConfigError(f"option {flag}: not the name of a directive")
             lines.append(words)
-        else:
+        elif lines:
             lines[-1].append(fsencode(flag))
+        else:
+            lines.append([fsencode(flag)])  # Redis lets the first directive go without its dashes.
     return lines
 
 

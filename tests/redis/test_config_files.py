@@ -108,6 +108,14 @@ def test_flags_override_the_file_and_its_includes(tmp_path):
     assert (config.save, config.requirepass) == ([], b"--x")
 
 
+def test_a_stray_word_after_the_file_is_read_as_a_directive(tmp_path):
+    path = tmp_path / "redis.conf"
+    path.write_text("")
+    assert load([str(path), "hz", "20"]).hz == 20
+    with pytest.raises(ConfigError, match=r"other\.conf.*Bad directive"):
+        load([str(path), "other.conf"])
+
+
 def test_a_file_that_includes_itself_is_refused(tmp_path):
     path = tmp_path / "redis.conf"
     path.write_text(f"include {path}\n")
