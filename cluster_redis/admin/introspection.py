@@ -16,7 +16,8 @@ from cluster_redis.engine.flags import (
 from cluster_redis.engine.keyspec import KEY_FLAG_NAMES, NOT_KEY, KeySpec
 from cluster_redis.engine.table import CommandTable
 from cluster_redis.resp.errors import CommandError, syntax_error
-from cluster_redis.resp.reply import Map, Reply, Set, Status, map_of
+from cluster_redis.resp.encode import encode_reply
+from cluster_redis.resp.reply import Encoded, Map, Reply, Set, Status, map_of
 from cluster_redis.text.glob import glob_match
 
 
@@ -83,11 +84,17 @@ def _docs(commands: list[Command]) -> Reply:
 class Introspection:
     def __init__(self, table: CommandTable) -> None:
         self._table = table
+        # By protocol. Every new cluster client asks for the whole table, which never changes.
+        self._whole_table: dict[int, Encoded] = {}
 
     def info(self, call: Call, argv: list[bytes]) -> Reply:
-        if len(argv) <= 2:
-            return [_info(command) for command in self._table.by_name.values()]
-        return [_info(self._table.find_by_full_name(name)) for name in argv[2:]]
+        if len(argv) > 2:
+            return [_info(self._table.find_by_full_name(name)) for name in argv[2:]]
+        protocol = call.client.protocol
+        if protocol not in self._whole_table:
+            every = [_info(command) for command in self._table.by_name.values()]
+            self._whole_table[protocol] = Encoded(encode_reply(every, protocol))
+        return self._whole_table[protocol]
 
     def docs(self, call: Call, argv: list[bytes]) -> Reply:
         if len(argv) == 2:
