@@ -86,7 +86,6 @@ def play_round(seed, ours, theirs):
 
     compare(0, set_up_round(root))
     for _ in range(ROUND // 5):
-        # ZooKeeper checks quotas against what is applied, so pipelining makes them a race.
         for _ in range(5):
             reply = compare(rng.randrange(3), [source.next()])[-1]
             if isinstance(reply.value, str) and reply.value[-1:].isdigit():
@@ -103,7 +102,9 @@ def play_round(seed, ours, theirs):
     compare(0, [wire.read(wire.GET_DATA, f"/zookeeper/quota{root}/a/zookeeper_stats")])
 
 
-def test_random_requests_get_the_same_answers():
+def test_random_requests_get_the_same_answers(monkeypatch):
+    # ZooKeeper reads this one from a Java property only. Its sweeps would take up zxids.
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", f"-Dznode.container.checkIntervalMs={10**9}")
     with (
         ZooKeeperEnsemble(size=1, config=CONFIG) as mine,
         ZooKeeperEnsemble(size=1, config=CONFIG, real=True) as real,

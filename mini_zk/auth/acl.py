@@ -5,6 +5,7 @@ from typing import Final
 from librt.strings import BytesWriter
 from mypy_extensions import i64
 
+from mini_zk.auth import names
 from mini_zk.jute import Reader, write_int, write_string
 
 READ: Final = 1
@@ -25,11 +26,14 @@ class Acl:
     def __init__(self, entries: list[Entry]) -> None:
         self.entries = entries
         self.encoded = encode_entries(entries)
-        anyone = 0 if entries else ALL
+        grants: dict[tuple[str, str], int] = {}
         for permissions, scheme, name in entries:
-            if scheme == "world" and name == "anyone":
-                anyone |= permissions
-        self.anyone: i64 = anyone  # What needs no identity: nearly every check ends here.
+            network = names.ip_network(name) if scheme == "ip" else None
+            identity = (scheme, network or name)
+            grants[identity] = grants.get(identity, 0) | permissions
+        self.grants = grants
+        # What needs no identity: nearly every check ends here.
+        self.anyone: i64 = grants.get(("world", "anyone"), 0) if entries else ALL
 
 
 class AclCache:

@@ -38,10 +38,13 @@ class Guard:
             return True
         if scheme not in self._schemes:
             return False
-        for granted, wanted_scheme, wanted in acl.entries:
-            if granted & permission and wanted_scheme == scheme and _matches(scheme, name, wanted):
-                return True
-        return False
+        if scheme == "ip":
+            matching = [(scheme, network) for network in names.networks_of(name)]
+        elif scheme == "sasl" and name == "super":
+            matching = [identity for identity in acl.grants if identity[0] == scheme]
+        else:
+            matching = [(scheme, name)]
+        return any(acl.grants.get(identity, 0) & permission for identity in matching)
 
     def resolve(self, encoded: bytes, who: Identities) -> Acl:
         """Validate a requested list, dropping repeats and expanding `auth` entries."""
@@ -75,9 +78,3 @@ class Guard:
         ):
             return [entry]
         raise Refused(errors.INVALID_ACL)
-
-
-def _matches(scheme: str, name: str, wanted: str) -> bool:
-    if scheme == "ip":
-        return names.ip_matches(name, wanted)
-    return name == wanted or (scheme == "sasl" and name == "super")

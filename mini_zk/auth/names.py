@@ -2,6 +2,7 @@
 
 import re
 from binascii import b2a_base64
+from functools import lru_cache
 from typing import Final
 
 _X500_KEYWORDS: Final = {
@@ -41,8 +42,8 @@ def ip_name(host: str) -> str:
     return ":".join(group.lstrip("0") or "0" for group in groups)
 
 
-def ip_range(text: str) -> tuple[int, int] | None:
-    """The address and prefix length in `a.b.c.d[/bits]`. ZooKeeper allows leading zeros."""
+def ip_network(text: str) -> str | None:
+    """`a.b.c.d[/bits]` as "/" and its significant bits. ZooKeeper allows leading zeros."""
     match = re.fullmatch(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})\.(\d{1,9})(?:/(\d{1,9}))?", text)
     if match is None:
         return None
@@ -50,12 +51,14 @@ def ip_range(text: str) -> tuple[int, int] | None:
     bits = int(match.group(5) or 32)
     if max(octets) > 255 or bits > 32:
         return None
-    return int.from_bytes(bytes(octets)), bits
+    return "/" + f"{int.from_bytes(bytes(octets)):032b}"[:bits]
 
 
-def ip_matches(address: str, pattern: str) -> bool:
-    have, want = ip_range(address), ip_range(pattern)
-    return have is not None and want is not None and (have[0] ^ want[0]) >> (32 - want[1]) == 0
+@lru_cache(maxsize=1024)
+def networks_of(address: str) -> tuple[str, ...]:
+    """Every network that holds an address, in the form of `ip_network`."""
+    bits = ip_network(address) or ""
+    return tuple(bits[: length + 1] for length in range(len(bits)))
 
 
 def x509_name(subject: list[tuple[str, str]]) -> str:
@@ -77,7 +80,7 @@ def is_valid(scheme: str, name: str) -> bool:
     if scheme == "digest":
         return name.rstrip(":").count(":") == 1
     if scheme == "ip":
-        return ip_range(name) is not None
+        return ip_network(name) is not None
     if scheme == "sasl":
         return "@" not in name or re.fullmatch(r"[^/@]*(/[^/@]*)?@[^/@]*", name) is not None
     if scheme == "x509":

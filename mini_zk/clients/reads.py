@@ -18,6 +18,7 @@ from mini_zk.state.tree import descendants
 from mini_zk.state.watches import ONCE
 from mini_zk.state.znode import Znode
 
+_PING_XID: Final = -2
 # A short request could otherwise name one large znode until memory runs out.
 _MAX_MULTI_READ_BYTES: Final = 64 << 20
 
@@ -32,6 +33,8 @@ class Reads:
     def answer(self, client: Client, xid: i64, opcode: i64, body: Reader, received_ms: i64) -> None:
         out = client.out
         start = len(out)
+        if opcode == op.PING:
+            xid = _PING_XID
         try:
             if opcode in (op.SET_WATCHES, op.SET_WATCHES2):
                 # The events that it finds overdue go ahead of the reply.

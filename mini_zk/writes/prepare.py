@@ -62,11 +62,10 @@ class Preparer:
         self.pending.change(path, node, zxid)
         node.exists = False
 
-    def reconfigure(self, data: bytes, zxid: i64, out: BytesWriter) -> None:
-        self._store(paths.CONFIG, self._existing(paths.CONFIG), data, -1, zxid, out)
-
-    def require_reconfig_permission(self, who: Identities) -> None:
-        self._guard.require(self._existing(paths.CONFIG).acl, may.WRITE, who)
+    def reconfigure(self, data: bytes, who: Identities, zxid: i64, out: BytesWriter) -> None:
+        node = self._existing(paths.CONFIG)
+        self._guard.require(node.acl, may.WRITE, who)
+        self._store(paths.CONFIG, node, data, -1, zxid, out)
 
     def _create(
         self, create: Operation, session: int, who: Identities, zxid: i64, out: BytesWriter

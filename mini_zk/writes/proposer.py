@@ -178,17 +178,12 @@ class Proposer:
     def _reconfig(self, body: Reader, who: Identities) -> None:
         joining, leaving, members = body.text(), body.text(), body.text()
         from_version = body.int64()
-        if not self._config.zab.reconfig_enabled:
-            raise Refused(errors.RECONFIG_DISABLED)
-        if self._ensemble.membership() is None:
-            raise Refused(errors.UNIMPLEMENTED)
-        self._preparer.require_reconfig_permission(who)
         try:
             data = self._ensemble.plan_reconfig(joining, leaving, members, from_version)
         except ReconfigRefused as refusal:
             self._host.log.warning(f"Refused a reconfig: {refusal}")
             raise Refused(refusal.code) from None
-        self._preparer.reconfigure(data, self._zxid, self._out)
+        self._preparer.reconfigure(data, who, self._zxid, self._out)
 
 
 def _write_failed_part(out: BytesWriter, code: i64) -> None:
