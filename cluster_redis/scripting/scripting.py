@@ -14,9 +14,9 @@ class Scripting:
     def __init__(self, engine: Engine, permits: Permits) -> None:
         runner = Runner(engine, permits)
         self.for_scripts = Interpreter(runner, engine.host.random, for_eval=True)
-        self._for_functions = Interpreter(runner, engine.host.random, for_eval=False)
+        self.for_functions = Interpreter(runner, engine.host.random, for_eval=False)
         self._scripts = Scripts(runner, self.for_scripts)
-        functions = Functions(runner, self._for_functions)
+        functions = Functions(runner, self.for_functions)
         self.libraries = functions.libraries
 
         engine.commands.add(self._scripts.commands() + functions.commands())
@@ -34,7 +34,7 @@ class Scripting:
 
     def _memory_info(self) -> dict[str, object]:
         for_scripts = self.for_scripts.memory()
-        interpreters = for_scripts + self._for_functions.memory()
+        interpreters = for_scripts + self.for_functions.memory()
         caches = self._scripts.memory + self.libraries.memory
         return {
             "used_memory_lua": for_scripts,

@@ -81,6 +81,7 @@ class Vm:
         )
         self._table_from: Callable[..., object] = lua.table_from
         self._memory_used: Callable[[bool], int] = lua.get_memory_used
+        self._set_limit: Callable[[int, bool], None] = lua.set_max_memory
         host = lua.table_from(self._services(seed, for_eval))
         modules = lua.table()
         for name in _MODULES:
@@ -131,38 +132,48 @@ class Vm:
         return self._last_handle
 
     def forget(self, handle: int) -> None:
-        self._entry[b"forget"](handle)
+        self._keep_house(b"forget", (handle,))
 
     def reset(self) -> None:
         """Forget every function, and the settings that scripts gave to `cjson`."""
-        self._entry[b"reset"]()
+        self._keep_house(b"reset", ())
+
+    def _keep_house(self, entry_name: bytes, arguments: tuple[object, ...]) -> None:
+        """This must work when the interpreter is full, and runs none of a script's code."""
+        self._set_limit(0, True)
+        try:
+            self._entry[entry_name](*arguments)
+        except self._lua_error:  # The watchdog is still stopping the script that has just ended.
+            self._entry[entry_name](*arguments)
+        finally:
+            self._set_limit(self._memory_limit, True)
 
     def _has_room(self, size: int) -> bool:
         return self.memory() * 3 // 2 + size + self._always_fits < self._memory_limit
 
     def _require_room(self, size: int) -> None:
         if not self._has_room(size):
-            self._entry[b"collect"]()
+            self._keep_house(b"collect", ())
             if not self._has_room(size):
                 raise CommandError(_OUT_OF_MEMORY)
 
     def _tidy(self) -> None:
         """A script may have left the interpreter full, and each entry to it needs some room."""
         if self.memory() > self._crowded_bytes // 2:
-            self._entry[b"collect"]()
+            self._keep_house(b"collect", ())
 
     def _refusal_from(self, entry_name: bytes, arguments: tuple[object, ...]) -> bytes | None:
         try:
             refusal: bytes | None = self._entry[entry_name](*arguments)
         except self._lua_error:
             refusal = b"not enough memory"
-        self._tidy()
         return refusal
 
     def compile(self, code: bytes) -> int:
         self._require_room(len(code))
         handle = self.new_handle()
         refusal = self._refusal_from(b"compile", (handle, code))
+        self._tidy()
         if refusal is not None:
             raise CommandError(b"ERR Error compiling script (new function): " + refusal)
         return handle
@@ -175,6 +186,8 @@ class Vm:
         self._registrar = None
         if self._runner.end_load():
             refusal = b"Error registering functions: ERR FUNCTION LOAD timeout"
+        self._tidy()
+        self._keep_house(b"end_load", ())
         if refusal is not None:
             raise CommandError(b"ERR " + refusal)
 

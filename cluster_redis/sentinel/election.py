@@ -106,7 +106,7 @@ class Election:
         return Counter([*votes, self.vote] if self.vote and self.vote_epoch == epoch else votes)
 
     def is_won(self, epoch: int) -> bool:
-        """A later epoch means that another Sentinel may be winning too, so ours is void."""
+        """Once we have voted in a later epoch, its winner is the one to act."""
         is_current = self.vote_epoch == epoch
         return is_current and self._tally(epoch)[self._context.my_id] >= self._votes_needed()
 

@@ -143,7 +143,7 @@ class Failover:
 
     def _await_catch_up(self, chosen: Server, now_ms: int) -> None:
         master = self._service.master
-        if self.master_is_paused and chosen.report.link_is_up:
+        if self.master_is_paused:
             is_level = chosen.report.applied_offset >= master.report.written_offset
             if master.reports_due or not is_level:
                 # Other Sentinels' hellos wait out the pause too, and their pings behind those.

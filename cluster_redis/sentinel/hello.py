@@ -3,6 +3,7 @@
 from typing import Final, NamedTuple
 
 from cluster_redis.resp.reply import to_bytes, to_text
+from cluster_redis.sentinel.settings import MAX_HEARD_EPOCH
 from cluster_redis.text.numbers import to_int
 
 HELLO_CHANNEL: Final = b"__sentinel__:hello"
@@ -28,7 +29,7 @@ def decode_hello(message: bytes) -> Hello | None:
     if len(fields) != len(Hello._fields):
         return None
     numbers = [number for at in (1, 3, 6, 7) if (number := to_int(fields[at])) is not None]
-    if len(numbers) < 4 or min(numbers) < 0:
+    if len(numbers) < 4 or min(numbers) < 0 or max(numbers) > MAX_HEARD_EPOCH:
         return None
     port, epoch, master_port, config_epoch = numbers
     host, sender_id, service, master_host = [to_text(fields[at]) for at in (0, 2, 4, 5)]

@@ -9,7 +9,8 @@ from cluster_redis.sentinel.hello import HELLO_CHANNEL
 from cluster_redis.sentinel.monitors import Monitors
 from cluster_redis.sentinel.records import describe
 from cluster_redis.sentinel.server import Server
-from cluster_redis.text.numbers import parse_int
+from cluster_redis.sentinel.settings import MAX_HEARD_EPOCH
+from cluster_redis.text.numbers import parse_int, parse_int_between
 
 
 class Queries:
@@ -56,7 +57,7 @@ class Queries:
     def is_master_down(self, call: Call, argv: list[bytes]) -> Reply:
         """With a Sentinel's id in place of `*`, this also asks for our vote."""
         endpoint = self._context.locate(to_text(argv[2]), parse_int(argv[3]))
-        epoch = parse_int(argv[4])
+        epoch = parse_int_between(argv[4], 0, MAX_HEARD_EPOCH)
         candidate = to_text(argv[5])
         for monitor in self._monitors.by_name.values():
             master, election = monitor.service.master, monitor.election

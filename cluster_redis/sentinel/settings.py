@@ -3,7 +3,7 @@
 from typing import Final
 
 from cluster_redis.config.settings import ConfigError
-from cluster_redis.text.numbers import to_int
+from cluster_redis.text.numbers import INT64_MAX, to_int
 
 SCRIPT_OPTIONS: Final = (b"notification-script", b"client-reconfig-script")
 
@@ -34,12 +34,13 @@ DEFAULT_PERIODS: Final = {
 }
 
 MAX_PORT: Final = 65535
+MAX_HEARD_EPOCH: Final = 1 << 62  # A greater one would leave no room for later elections.
 
 
-def parse_number(raw: bytes, lowest: int, highest: int = 1 << 62) -> int:
+def parse_number(raw: bytes, lowest: int, highest: int = INT64_MAX) -> int:
     number = to_int(raw)
     if number is None or not lowest <= number <= highest:
-        bounds = f"from {lowest} to {highest}" if highest < 1 << 62 else f"of at least {lowest}"
+        bounds = f"from {lowest} to {highest}" if highest < INT64_MAX else f"of at least {lowest}"
         raise ConfigError(f"expected a whole number {bounds}")
     return number
 

@@ -85,6 +85,20 @@ def test_filling_memory_ends_the_script_and_not_the_node(r, machine, step):
     assert r("EVAL", "return #redis.call('GET', 'big')", 0) == 100_000
 
 
+def test_a_library_that_hoards_all_memory_can_still_be_dropped(r, machine):
+    machine.node.scripting.for_functions.memory_limit = 8 << 20
+    hoarder = """#!lua name=hoarder
+        local hoard
+        local function grow() while true do hoard = {hoard} end end
+        redis.register_function('fill', function() pcall(grow) end)
+    """
+    r("FUNCTION", "LOAD", hoarder)
+    r.raw("FCALL fill 0")
+    assert r.error("FCALL fill 0") == "ERR not enough memory"
+    assert r("FUNCTION DELETE hoarder") == b"OK"
+    assert r("FUNCTION", "LOAD", LIBRARY) == b"counters"
+
+
 def test_a_variadic_function_may_be_given_fewer_arguments_than_it_names(r):
     names = ", ".join(f"p{n}" for n in range(100))
     script = f"local function f({names}, ...) return 7 end "

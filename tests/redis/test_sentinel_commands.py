@@ -123,7 +123,7 @@ def test_a_bad_line_stops_start_up_with_its_reason(sim, line, reason):
 
 
 WORDS = st.text("ab1.: é", max_size=8)
-NUMBERS = st.integers(0, 2**63 - 1)
+NUMBERS = st.integers(0, 2**62)
 
 
 @settings(derandomize=True, max_examples=50)

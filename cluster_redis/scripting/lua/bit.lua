@@ -27,7 +27,9 @@ for _, name in ipairs({ "band", "bor", "bxor" }) do
   local combine = host[name]
   bit[name] = function(first, ...)
     local word = unsigned(first, 1, name)
-    for at = 1, select("#", ...) do word = combine(word, unsigned(select(at, ...), at + 1, name)) end
+    for at = 1, select("#", ...) do
+      word = combine(word, unsigned(select(at, ...), at + 1, name))
+    end
     return signed(word)
   end
 end

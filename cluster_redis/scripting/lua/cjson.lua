@@ -36,12 +36,14 @@ local function add_setters(cjson, settings)
   }
   for name, field in pairs(switches) do
     cjson[name] = function(value)
-      settings[field] = switch_option(value, settings[field], name, field == "encode_invalid" and "null")
+      local extra_word = field == "encode_invalid" and "null"
+      settings[field] = switch_option(value, settings[field], name, extra_word)
       return settings[field]
     end
   end
 
-  for name, field in pairs({ encode_max_depth = "encode_depth", decode_max_depth = "decode_depth" }) do
+  local depths = { encode_max_depth = "encode_depth", decode_max_depth = "decode_depth" }
+  for name, field in pairs(depths) do
     cjson[name] = function(value)
       settings[field] = integer_option(value, settings[field], 1, name, 1, MAX_INT)
       return settings[field]
@@ -49,7 +51,8 @@ local function add_setters(cjson, settings)
   end
 
   function cjson.encode_number_precision(value)
-    settings.precision = integer_option(value, settings.precision, 1, "encode_number_precision", 1, 14)
+    local name = "encode_number_precision"
+    settings.precision = integer_option(value, settings.precision, 1, name, 1, 14)
     settings.number_format = "%." .. settings.precision .. "g"
     return settings.precision
   end

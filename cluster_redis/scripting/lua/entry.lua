@@ -77,7 +77,7 @@ function entry.run(handle, protocol, given_keys, given_arguments)
   running, keys, arguments = functions[handle], given_keys, given_arguments
   watchdog.stopping = false
   local succeeded, value = xpcall(start, describe)
-  keys, arguments, globals.KEYS, globals.ARGV = nil, nil, nil, nil
+  running, keys, arguments, globals.KEYS, globals.ARGV = nil, nil, nil, nil, nil
   if not succeeded then return failed(value) end
   local kind = type(value)
   if kind == "string" or kind == "number" or kind == "nil" then return value end
@@ -110,8 +110,12 @@ function entry.load_library(source)
   if not chunk then return "Error compiling function: " .. problem end
   loading, environment_metatable.__index, watchdog.stopping = true, load_globals, false
   local succeeded, failure = xpcall(chunk, describe)
-  loading, environment_metatable.__index = false, globals
   if not succeeded then return "Error registering functions: " .. failed(failure) end
+end
+
+-- Apart from the loading, which the watchdog may cut short at any instruction.
+function entry.end_load()
+  loading, environment_metatable.__index = false, globals
 end
 
 return entry

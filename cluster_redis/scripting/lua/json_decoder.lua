@@ -41,7 +41,8 @@ end
 
 local function scan_escape(text, at)
   local letter = sub(text, at + 1, at + 1)
-  if letter ~= "u" then return ESCAPES[letter], ESCAPES[letter] and at + 2 or at, "invalid escape code" end
+  if ESCAPES[letter] then return ESCAPES[letter], at + 2 end
+  if letter ~= "u" then return nil, at, "invalid escape code" end
   local first = code_unit(text, at)
   if first >= 0 and (first < 0xD800 or first > 0xDFFF) then return utf8(first), at + 6 end
   local second = code_unit(text, at + 6)
@@ -155,7 +156,8 @@ function decode(text, start, depth, settings)
     if depth >= settings.decode_depth then
       fail("Found too many nested data structures (%d) at character %d", depth + 1, at)
     end
-    return (first == OPEN_ARRAY and decode_array or decode_object)(text, at + 1, depth + 1, settings)
+    local decode_items = first == OPEN_ARRAY and decode_array or decode_object
+    return decode_items(text, at + 1, depth + 1, settings)
   end
   local value, following = scan_scalar(text, at, first, settings)
   if value == nil then unexpected("value", text, at, settings) end

@@ -26,7 +26,8 @@ end
 -- The length of a table that is to be an array, else nil.
 local function array_length(source, settings)
   local metatable = getmetatable(source)
-  if metatable and rawget(behind[metatable] or metatable, "__is_cjson_array") then return #source end
+  local is_marked = metatable and rawget(behind[metatable] or metatable, "__is_cjson_array")
+  if is_marked then return #source end
   local count, highest = 0, 0
   for key in next, source do
     if type(key) ~= "number" or key < 1 or key % 1 ~= 0 then return nil end
@@ -44,8 +45,8 @@ end
 local function key_text(key, settings)
   local kind = type(key)
   if kind == "string" then return escaped(key) end
-  if kind ~= "number" then fail("Cannot serialise %s: table key must be a number or string", kind) end
-  return number_text(key, settings)
+  if kind == "number" then return number_text(key, settings) end
+  fail("Cannot serialise %s: table key must be a number or string", kind)
 end
 
 local encode

@@ -1,11 +1,11 @@
--- A table that a script returns, as RESP. Reading it here runs no metamethod and crosses no binding.
+-- A table that a script returns, as RESP. Reading it here is cheap, and runs no metamethod.
 
 local host, modules = ...
 local format, gsub, match = string.format, string.gsub, string.match
 local getmetatable, next, rawget, type = debug.getmetatable, next, rawget, type
 
 local MAX_DEPTH = 1000
-local resp3, booleans_in_resp3
+local resp3
 
 local function one_line(text)
   return (gsub(text, "[\r\n]", " "))
@@ -18,7 +18,7 @@ end
 local function scalar(value)
   local kind = type(value)
   if kind == "number" then return format(":%d\r\n", value) end
-  if kind == "boolean" and booleans_in_resp3 then
+  if kind == "boolean" and host.script_protocol() == 3 then
     return resp3 and (value and "#t\r\n" or "#f\r\n") or (value and ":1\r\n" or ":0\r\n")
   end
   return value == true and ":1\r\n" or resp3 and "_\r\n" or "$-1\r\n"
@@ -112,7 +112,7 @@ function write(value, out, used, depth)
 end
 
 return function(value, protocol)
-  resp3, booleans_in_resp3 = protocol == 3, host.script_protocol() == 3
+  resp3 = protocol == 3
   local out = {}
   write(value, out, 0, 0)
   return table.concat(out)

@@ -111,7 +111,8 @@ function struct.size(format)
   local length = 0
   for option, size, alignment in options(format, "size") do
     if option == "s" or (option == "c" and size == 0) then
-      bad_argument(1, "size", "option '" .. (option == "s" and "s" or "c0") .. "' has no fixed size")
+      local spelling = option == "s" and "s" or "c0"
+      bad_argument(1, "size", "option '" .. spelling .. "' has no fixed size")
     end
     length = length + -length % alignment + size
   end
