@@ -5,6 +5,9 @@ from tests.redis.cluster.actors import Actor, Writer, move_atomically, move_by_k
 from tests.redis.cluster.harness import TIMEOUT_MS, ClusterSim, contents, myself, topology
 
 _TAGS = [b"a", b"b", b"c", b"d"]
+_NODE_FAULTS = ["kill", "kill", "restart", "power", "power-at-write", "wipe", "stop", "pause"]
+_LINK_FAULTS = ["isolate", "cut", "split", "reset"]
+_OTHER_EVENTS = ["failover", "recover", "recover"]
 
 
 class Chaos:
@@ -75,10 +78,7 @@ class Chaos:
     def _inject(self, machine):
         sim, rng = self.sim, self.sim.rng
         others = [other for other in sim.machines if other is not machine]
-        fault = rng.choice(
-            "kill kill restart power power-at-write wipe stop pause isolate cut split reset "
-            "failover recover recover".split()
-        )
+        fault = rng.choice(_NODE_FAULTS + _LINK_FAULTS + _OTHER_EVENTS)
         if fault in ("kill", "restart"):
             machine.kill()
             if fault == "restart":
