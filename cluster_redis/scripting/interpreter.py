@@ -53,9 +53,8 @@ class Interpreter:
     def run(
         self, call: Call, argv: list[bytes], script: Script, key_count: int, read_only: bool
     ) -> Reply:
-        keys = argv[3 : 3 + key_count]
         self._runner.begin(call, argv, script, read_only)
         try:
-            return self.vm().run(script, call.client.protocol, keys, argv[3 + key_count :])
+            return self.vm().run(script, call.client.protocol, key_count, argv[3:])
         finally:
             self._runner.end()

@@ -20,6 +20,7 @@ from cluster_redis.text.numbers import format_double
 from cluster_redis.version import REDIS_VERSION
 
 _ARGUMENT_BYTES: Final = 128
+_MAX_DIRECT_ARGUMENTS: Final = 100
 _OUT_OF_MEMORY: Final = b"ERR not enough memory"
 
 # The kinds of value that cross as a pair, the kind second.
@@ -88,7 +89,7 @@ class Vm:
             source = pkgutil.get_data("cluster_redis.scripting", f"lua/{name}.lua")
             modules[name.encode()] = lua.compile(source, name="=library")(host, modules)
         self._entry: Any = modules[b"entry"]
-        self._run: Callable[[int, int, object, object], object] = self._entry[b"run"]
+        self._run: Callable[..., object] = self._entry[b"run"]
 
     def _services(self, seed: int, for_eval: bool) -> dict[bytes, object]:
         runner = self._runner
@@ -191,20 +192,24 @@ class Vm:
         if refusal is not None:
             raise CommandError(b"ERR " + refusal)
 
-    def run(self, script: Script, protocol: int, keys: list[bytes], others: list[bytes]) -> Reply:
-        size = _ARGUMENT_BYTES * (len(keys) + len(others))
-        for key in keys:
-            size += len(key)
-        for other in others:
-            size += len(other)
+    def run(self, script: Script, protocol: int, key_count: int, words: list[bytes]) -> Reply:
+        """`words` are the keys and then the other arguments."""
+        size = 0
+        for word in words:
+            size += _ARGUMENT_BYTES + len(word)
         self._require_room(size)
         try:
-            result = self._run(
-                script.handle, protocol, self._table_from(keys), self._table_from(others)
-            )
+            if len(words) <= _MAX_DIRECT_ARGUMENTS:
+                result = self._run(script.handle, protocol, key_count, *words)
+            else:
+                tables = [self._table_from(words[:key_count]), self._table_from(words[key_count:])]
+                result = self._entry[b"run_with_tables"](script.handle, protocol, *tables)
         except self._lua_error:  # While writing out the reply.
             result = (_OUT_OF_MEMORY, _ERROR, False)
         self._tidy()
+        return self._to_reply(script, result)
+
+    def _to_reply(self, script: Script, result: object) -> Reply:
         if isinstance(result, bytes | int) or result is None:
             return result
         if isinstance(result, float):

@@ -90,6 +90,14 @@ def test_libraries_and_number_formats(r, expression, expected):
     assert r.eval(f"return {expression}", 0) == expected
 
 
+@pytest.mark.parametrize("count", [0, 3, 100, 101, 7000])
+def test_any_number_of_arguments_goes_into_a_script_and_on_to_a_command(r, count):
+    words = [b"%d" % number for number in range(count)]
+    script = "redis.call('RPUSH', 'l', 'first', unpack(ARGV)) return {KEYS, ARGV}"
+    assert r.eval(script, count // 3, *words) == [words[: count // 3], words[count // 3 :]]
+    assert r.lrange("l", 1, -1) == words[count // 3 :]
+
+
 def test_resp3_shapes_pass_through_a_script(redis_server):
     r = redis_server.client(protocol=3)
     r.hset("h", "f", "v")

@@ -1,19 +1,16 @@
 -- Numbers as big-endian bytes and back, for `struct` and `cmsgpack`.
 
 local host = ...
-local byte, char, floor = string.byte, string.char, math.floor
+local byte, char = string.byte, string.char
 
 local binary = {}
 
 -- A whole number, in two's complement if it is negative.
 local function pack_integer(value, size)
-  local bytes = {}
-  for at = size, 1, -1 do
-    local rest = floor(value / 256)
-    bytes[at] = value - rest * 256
-    value = rest
-  end
-  return char(unpack(bytes, 1, size))
+  if size == 0 then return "" end
+  local low = value % 256
+  if size == 1 then return char(low) end
+  return pack_integer((value - low) / 256, size - 1) .. char(low)
 end
 binary.pack_integer = pack_integer
 

@@ -2,7 +2,7 @@
 
 local host, modules = ...
 local support, watchdog, redis = modules.support, modules.watchdog, modules.redis
-local rawget, type, xpcall = rawget, type, xpcall
+local rawget, select, type, xpcall = rawget, select, type, xpcall
 local ERROR, COUNTED_ERROR, WIRE = host.ERROR, host.COUNTED_ERROR, host.WIRE
 
 local globals = modules.standard
@@ -73,7 +73,7 @@ end
 local start = host.for_eval and run_script or run_function
 
 -- Returns a string or number as it is, and anything else with its kind.
-function entry.run(handle, protocol, given_keys, given_arguments)
+local function run(handle, protocol, given_keys, given_arguments)
   running, keys, arguments = functions[handle], given_keys, given_arguments
   watchdog.stopping = false
   local succeeded, value = xpcall(start, describe)
@@ -87,6 +87,14 @@ function entry.run(handle, protocol, given_keys, given_arguments)
   end
   return modules.reply(value, protocol), WIRE, false
 end
+
+-- Passing values one by one is much cheaper than passing a table, but there is a limit to them.
+function entry.run(handle, protocol, key_count, ...)
+  local given_keys = { ... }
+  for at = #given_keys, key_count + 1, -1 do given_keys[at] = nil end
+  return run(handle, protocol, given_keys, { select(key_count + 1, ...) })
+end
+entry.run_with_tables = run
 
 local loading = false
 local load_api = redis.basics()
