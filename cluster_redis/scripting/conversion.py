@@ -84,7 +84,7 @@ class ReplyConverter:
             return reply if self._resp3 else int(reply)
         if isinstance(reply, int):
             return reply if INT64_MIN <= reply <= INT64_MAX else float(reply)
-        if isinstance(reply, list | tuple):
+        if isinstance(reply, (list, tuple)):
             return self._items(reply)
         if isinstance(reply, float):
             return {b"double": reply} if self._resp3 else format_double(reply)
@@ -107,14 +107,14 @@ class ReplyConverter:
                 self.size += _ITEM_BYTES + len(item)
             else:
                 item = self.convert(item)
-                self.nested = self.nested or isinstance(item, list | dict)
+                self.nested = self.nested or isinstance(item, (list, dict))
             converted.append(item)
         return converted
 
     def _in_resp2(self, reply: object) -> object:
-        if isinstance(reply, Map | Pairs | Set | Push):
+        if isinstance(reply, (Map, Pairs, Set, Push)):
             return self._items(reply.items)
-        if isinstance(reply, Verbatim | Double):
+        if isinstance(reply, (Verbatim, Double)):
             return self.convert(reply.text)
         if isinstance(reply, BigNumber):
             return reply.digits
@@ -127,7 +127,7 @@ class ReplyConverter:
             return {b"map": dict(zip(items[::2], items[1::2], strict=True))}
         if isinstance(reply, Set):
             members = self._items(reply.items)
-            if any(isinstance(member, list | dict) for member in members):
+            if any(isinstance(member, (list, dict)) for member in members):
                 return members  # Python cannot key a dict by them, nor could a script look them up.
             return {b"set": dict.fromkeys(members, True)}
         if isinstance(reply, Pairs):

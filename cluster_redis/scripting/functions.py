@@ -102,7 +102,7 @@ class Functions:
         for option in argv[2:-1]:
             if option.upper() != b"REPLACE":
                 raise CommandError(b"ERR Unknown option given: " + option)
-        name = self.libraries.load(argv[-1], may_replace=len(argv) > 3)
+        name = self.libraries.load(argv[-1], len(argv) > 3, timed=not call.from_primary)
         call.keyspace.journal.dirty += 1
         return name
 
@@ -135,7 +135,7 @@ class Functions:
             raise CommandError(
                 "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE."
             )
-        self.libraries.restore(_sources_in(argv[2]), policy)
+        self.libraries.restore(_sources_in(argv[2]), policy, timed=not call.from_primary)
         call.keyspace.journal.dirty += 1
         return OK
 

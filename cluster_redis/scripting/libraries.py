@@ -78,25 +78,29 @@ class FunctionLibraries(Libraries):
 
     def replace(self, sources: list[bytes]) -> None:
         try:
-            self.restore(sources, b"FLUSH")
+            self.restore(sources, b"FLUSH", timed=False)
         except CommandError as refusal:
             reason = to_text(refusal.reply.message.removeprefix(b"ERR "))
             raise CorruptData(f"a function library does not load: {reason}") from None
 
-    def load(self, source: bytes, may_replace: bool) -> bytes:
+    def load(self, source: bytes, may_replace: bool, timed: bool) -> bytes:
         """Returns the library's name."""
         name = _split_library(source)[0]
         if name in self.by_name and not may_replace:
             raise CommandError(b"ERR Library '%b' already exists" % name)
-        self.restore([source], b"REPLACE")
+        self.restore([source], b"REPLACE", timed)
         return name
 
-    def restore(self, sources: list[bytes], policy: bytes) -> None:
-        """FLUSH drops the present libraries, REPLACE their namesakes, and APPEND none."""
+    def restore(self, sources: list[bytes], policy: bytes, timed: bool) -> None:
+        """FLUSH drops the present libraries, REPLACE their namesakes, and APPEND none.
+
+        What a master or a file holds is not `timed`: it loaded once, and a slow moment here must
+        not lose it.
+        """
         added: dict[bytes, Library] = {}
         try:
             for source in sources:
-                self._compile(source, added)
+                self._compile(source, added, timed)
             for name in added:
                 if policy == b"APPEND" and name in self.by_name:
                     raise CommandError(b"ERR Library %b already exists" % name)
@@ -112,13 +116,13 @@ class FunctionLibraries(Libraries):
             raise CommandError("ERR Library not found")
         self._exchange([name], {})
 
-    def _compile(self, source: bytes, added: dict[bytes, Library]) -> None:
+    def _compile(self, source: bytes, added: dict[bytes, Library], timed: bool) -> None:
         name, code = _split_library(source)
         if name in added:
             raise CommandError(b"ERR Library '%b' already exists" % name)
         vm = self._interpreter.vm()
         library = added[name] = Library(name, source, vm)
-        vm.load_library(code, library.register)
+        vm.load_library(code, library.register, timed)
         if not library.functions:
             raise CommandError("ERR No functions registered")
 

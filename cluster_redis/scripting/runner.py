@@ -150,8 +150,8 @@ class Runner:
         if self.current is not None:
             self.current.fault = fault
 
-    def begin_load(self) -> None:
-        self._load_deadline_ms = self._clock.monotonic_ms() + _LOAD_TIMEOUT_MS
+    def begin_load(self, timed: bool) -> None:
+        self._load_deadline_ms = self._clock.monotonic_ms() + _LOAD_TIMEOUT_MS if timed else 0
         self._load_timed_out = False
 
     def end_load(self) -> bool:

@@ -167,7 +167,7 @@ class Vm:
         try:
             refusal: bytes | None = self._entry[entry_name](*arguments)
         except self._lua_error:
-            refusal = b"not enough memory"
+            return b"not enough memory"
         return refusal
 
     def compile(self, code: bytes) -> int:
@@ -179,10 +179,10 @@ class Vm:
             raise CommandError(b"ERR Error compiling script (new function): " + refusal)
         return handle
 
-    def load_library(self, code: bytes, registrar: Registrar) -> None:
+    def load_library(self, code: bytes, registrar: Registrar, timed: bool) -> None:
         self._require_room(len(code))
         self._registrar = registrar
-        self._runner.begin_load()
+        self._runner.begin_load(timed)
         refusal = self._refusal_from(b"load_library", (code,))
         self._registrar = None
         if self._runner.end_load():
@@ -210,7 +210,7 @@ class Vm:
         return self._to_reply(script, result)
 
     def _to_reply(self, script: Script, result: object) -> Reply:
-        if isinstance(result, bytes | int) or result is None:
+        if isinstance(result, (bytes, int)) or result is None:
             return result
         if isinstance(result, float):
             return to_integer(result)
@@ -265,7 +265,7 @@ class Vm:
         value = converter.convert(reply)
         if converter.size > self._always_fits and not self._has_room(converter.size):
             return _OUT_OF_MEMORY, _ERROR
-        if isinstance(value, list | dict):
+        if isinstance(value, (list, dict)):
             if converter.nested:
                 return self._table_from(value, recursive=True)
             return self._table_from(value)

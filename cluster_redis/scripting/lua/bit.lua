@@ -10,7 +10,7 @@ local ROUNDER = 2 ^ 52 + 2 ^ 51 -- Adding this rounds to a whole number, halves 
 local function unsigned(value, position, name)
   if type(value) ~= "number" then value = check_number(value, position, name) end
   local word = (value + ROUNDER) % WORD
-  return word == word and word or 0
+  return word == word and word - word % 1 or 0
 end
 
 local function signed(word)
