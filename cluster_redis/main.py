@@ -13,7 +13,7 @@ from cluster_redis.version import REDIS_VERSION
 from servers.core.build import describe_build
 from servers.core.host import Host
 from servers.core.version import NAME, VERSION
-from servers.runtime.process import daemonize, run_node
+from servers.runtime.process import daemonize, notify_supervisor, run_node
 
 _DEFAULT_PIDFILE: Final = "/var/run/redis.pid"
 _USAGE: Final = """\
@@ -52,7 +52,7 @@ def run(argv: list[str]) -> int:
         print(f"\n*** FATAL CONFIG FILE ERROR (Redis {REDIS_VERSION}) ***", file=sys.stderr)
         print(error, file=sys.stderr)
         return 1
-    if config.daemonize and config.supervised == "no":
+    if config.daemonize and not _is_supervised(config):
         daemonize()
     pidfile = config.path(config.pidfile or _DEFAULT_PIDFILE)
     pidfile = pidfile if config.pidfile or config.daemonize else ""
@@ -66,12 +66,19 @@ def _start(config: Config, log_file: LogFile, pidfile: str, host: Host) -> Node:
     log_file.govern(host.log)
     host.log.notice(
         f"Redis version={REDIS_VERSION}, {NAME} {VERSION} ({describe_build()}), "
-        f"pid={os.getpid()}, just started"
+        f"just started, PID: {os.getpid()}"
     )
-    mode = "sentinel" if config.sentinel_mode else "standalone"
-    mode = "cluster" if config.cluster_enabled else mode
-    host.log.notice(f"Running mode={mode}, port={config.port or config.tls_port}.")
-    return Node(host, config, partial(_write_pidfile, host, pidfile))
+    host.log.notice(f"Running mode={config.mode()}, port={config.port or config.tls_port}.")
+    return Node(host, config, partial(_write_pidfile, host, pidfile), partial(_tell_ready, config))
+
+
+def _is_supervised(config: Config) -> bool:
+    return config.supervised != "no" and "NOTIFY_SOCKET" in os.environ
+
+
+def _tell_ready(config: Config) -> None:
+    if _is_supervised(config):
+        notify_supervisor("STATUS=Ready to accept connections\nREADY=1\n")
 
 
 def _write_pidfile(host: Host, path: str) -> None:

@@ -26,8 +26,14 @@ class Node:
     """Subsystems meet only here: each gets the engine, and those others that it needs."""
 
     def __init__(
-        self, host: Host, config: Config, on_listening: Callable[[], None] | None = None
+        self,
+        host: Host,
+        config: Config,
+        on_listening: Callable[[], object] = lambda: None,
+        on_ready: Callable[[], object] = lambda: None,
     ) -> None:
+        self._on_listening = on_listening
+        self._on_ready = on_ready
         self.engine = Engine(host, config)
         self.listeners = Listeners(host, config, Connections(self.engine))
         try:
@@ -41,7 +47,7 @@ class Node:
                 self._install_cluster()
             self.engine.commands.apply_renames()
             self.admin.access.load_configured_users()
-            self._start(on_listening)
+            self._start()
         except ConfigError as error:
             raise Fatal(str(error)) from None
 
@@ -89,12 +95,10 @@ class Node:
         self.cluster = Cluster(self.engine, self.replication, self.admin.broker)
         self.admin.hotkeys.owns_slot = self.cluster.serves
 
-    def _start(self, on_listening: Callable[[], None] | None) -> None:
-        log = self.engine.host.log
+    def _start(self) -> None:
         self.listeners.open()
-        if on_listening is not None:
-            on_listening()
-        log.notice("Server initialized")
+        self._on_listening()
+        self.engine.host.log.notice("Server initialized")
         if self.engine.config.sentinel_mode:
             self._announce_ready()
         else:
@@ -103,3 +107,4 @@ class Node:
     def _announce_ready(self) -> None:
         for kind in self.listeners.kinds():
             self.engine.host.log.notice(f"Ready to accept connections {kind}")
+        self._on_ready()

@@ -15,8 +15,8 @@ from cluster_redis.engine.flags import (
 )
 from cluster_redis.engine.keyspec import KEY_FLAG_NAMES, NOT_KEY, KeySpec
 from cluster_redis.engine.table import CommandTable
-from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.encode import encode_reply
+from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import Encoded, Map, Reply, Set, Status, map_of
 from cluster_redis.text.glob import glob_match
 

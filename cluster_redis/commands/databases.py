@@ -30,9 +30,9 @@ def db_at(call: Call, index: int) -> Db:
     return call.keyspace.dbs[index]
 
 
-def refuse_in_cluster(call: Call, action: str) -> None:
+def refuse_in_cluster(call: Call, command: str) -> None:
     if call.config.cluster_enabled:
-        raise CommandError(f"ERR {action} is not allowed in cluster mode")
+        raise CommandError(f"ERR {command} is not allowed in cluster mode")
 
 
 def select(call: Call, argv: list[bytes]) -> Reply:

@@ -130,10 +130,7 @@ def copy(call: Call, argv: list[bytes]) -> Reply:
             replace = True
         elif option == b"db" and at + 1 < len(argv):
             at += 1
-            index = parse_db_index(argv[at])
-            if index != 0:
-                refuse_in_cluster(call, "Copying to another database")
-            target = db_at(call, index)
+            target = db_at(call, parse_db_index(argv[at]))
         else:
             raise syntax_error()
         at += 1

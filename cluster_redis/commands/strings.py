@@ -203,7 +203,7 @@ def delex(call: Call, argv: list[bytes]) -> Reply:
 
 def _delex_keys(argv: list[bytes]) -> list[tuple[int, int]]:
     compares = len(argv) > 2 and argv[2].lower() in COMPARISONS
-    return [(1, RW | ACCESS | DELETE if compares else RM | DELETE)]
+    return [(1, RW | DELETE if compares else RM | DELETE)]
 
 
 _READ: Final = [key_at(1, RO | ACCESS)]

@@ -27,7 +27,7 @@ from cluster_redis.resp.reply import Error
 from servers.core.links import Link, LinkHandler
 
 _LARGE_OUTPUT: Final = 16 * 1024
-_STRANGER_QUERY_LIMIT: Final = 1 << 20
+_STRANGER_QUERY_LIMIT: Final = 1 << 20  # No configured limit is lower.
 _NEVER_IDLE: Final = (
     CLIENT_MASTER
     | CLIENT_REPLICA
@@ -75,9 +75,9 @@ class Connection(LinkHandler):
         engine.stats.total_net_input_bytes += len(data)
         engine.stats.total_reads_processed += 1
         self._parser.feed(data)
-        self.serve()
-        if client.unparsed_bytes or client.queued_bytes:
+        if self._parser.buffered() + client.queued_bytes > _STRANGER_QUERY_LIMIT:
             self._enforce_query_limit()
+        self.serve()
 
     def serve(self) -> None:
         """Run the requests that have arrived, until the client has to wait."""
@@ -147,7 +147,7 @@ class Connection(LinkHandler):
         limit = engine.config.client_query_buffer_limit
         if engine.admission.auth_required and not client.authenticated:
             limit = _STRANGER_QUERY_LIMIT
-        if client.unparsed_bytes + client.queued_bytes > limit:
+        if self._parser.buffered() + client.queued_bytes > limit:
             engine.host.log.warning(
                 f"Closing client that reached max query buffer length: id={client.id}"
             )

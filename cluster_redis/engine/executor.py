@@ -106,7 +106,7 @@ class Executor:
         self._now_us: i64 = 0  # One reading both ends a command and starts the next of its batch.
         self._runs: i64 = 0
         self._serving_waiters = False
-        blocking.serve_ready = self._serve_now
+        blocking.serve_ready = self.end_step
 
     def observe(self, observer: CommandObserver) -> None:
         if observer not in self._observers:
@@ -313,7 +313,13 @@ class Executor:
             self.slow_observer.after(call, command, argv, outcome, duration_us)
 
     def _count_error(self, call: Call, argv: list[bytes], error: Error) -> None:
+        had_room = self._stats.counts_codes
         self._stats.count_error(error)
+        if had_room and not self._stats.counts_codes:
+            self._log.warning(
+                "Errorstats stopped adding new errors because the number of errors reached the "
+                "limit. CONFIG RESETSTAT starts it again."
+            )
         flags = call.client.flags
         if flags & CLIENT_OBEYED and not flags & CLIENT_SCRIPT:
             self._stats.unexpected_error_replies += 1
@@ -326,10 +332,6 @@ class Executor:
             self._propagation.commit(atomic)
             self._after_step()
 
-    def _serve_now(self) -> None:
-        self.read_clock()
-        self.end_step()
-
     def _after_step(self) -> None:
         for observer in self._observers:
             observer.after_step()
@@ -339,6 +341,7 @@ class Executor:
     def _serve_waiters(self) -> None:
         blocking = self._blocking
         self._serving_waiters = True
+        self.read_clock()  # A key may have expired during a long transaction or script.
         while blocking.has_ready:
             place = blocking.take_ready()
             for waiter in list(blocking.queues.get(place, ())):

@@ -78,7 +78,7 @@ class Shutdown:
         """Steps finish in the order given."""
         self._steps.append(step)
 
-    def _on_signal(self, interrupted: bool = False) -> None:
+    def _on_signal(self, interrupted: bool) -> None:
         config = self._config
         name = "SIGINT" if interrupted else "SIGTERM"
         self._host.log.warning(f"Received {name} scheduling shutdown...")

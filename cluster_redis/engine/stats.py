@@ -15,8 +15,8 @@ _MAX_ERROR_CODES: Final = 128
 @final
 class CommandStats:
     def __init__(self) -> None:
-        self.calls: i64 = 0
-        self.total_us: i64 = 0
+        self.calls = 0
+        self.total_us = 0
         self.rejected = 0
         self.failed = 0
         self._quick = vec[i64]()
@@ -61,17 +61,17 @@ class Stats:
         self.client_query_buffer_limit_disconnections = 0
         self.client_output_buffer_limit_disconnections = 0
         self.errors: dict[bytes, int] = {}
-        self._counts_codes = True
+        self.counts_codes = True
 
     def count_error(self, error: Error) -> None:
         self.total_error_replies += 1
-        if not self._counts_codes:
+        if not self.counts_codes:
             return
         code = error.code()
         if code not in self.errors and len(self.errors) >= _MAX_ERROR_CODES:
             # Scripts can invent codes without end.
             self.errors = {b"ERRORSTATS_DISABLED": 1}
-            self._counts_codes = False
+            self.counts_codes = False
         else:
             self.errors[code] = self.errors.get(code, 0) + 1
 
@@ -84,4 +84,4 @@ class Stats:
         self.client_query_buffer_limit_disconnections = 0
         self.client_output_buffer_limit_disconnections = 0
         self.errors = {}
-        self._counts_codes = True
+        self.counts_codes = True

@@ -59,6 +59,10 @@ class RequestParser:
         """How many bytes have been fed and not yet returned as a request."""
         return self._dropped + len(self._buffer) + self._chunk_bytes - self.consumed
 
+    def buffered(self) -> i64:
+        """As `unparsed`, less the arguments that are already whole."""
+        return len(self._buffer) - self._at + self._chunk_bytes
+
     def next(self) -> list[bytes] | None:
         """The next request, or None if more bytes are needed. A blank request has no words."""
         argv = self._parse()
