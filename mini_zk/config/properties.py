@@ -9,6 +9,7 @@ from servers.core.host import Fatal
 from servers.core.storage import Disk
 
 MAX_INT: Final = (1 << 31) - 1
+_UNREADABLE: Final = r"[\x00-\x08\n-\x1f\ud800-\udfff]"
 _FLAGS: Final = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -37,7 +38,7 @@ def parse_lines(text: str, source: str) -> list[Line]:
         for element in javaproperties.parse(text):
             if isinstance(element, javaproperties.KeyValue):
                 line = Line(element.key.strip(), element.value.strip(), f"{source}:{number}")
-                if not (line.key + line.value.replace("\t", "")).isprintable():
+                if re.search(_UNREADABLE, line.key + line.value):
                     raise line.error(
                         "holds a control character or is not UTF-8; a backslash is \\\\"
                     )
