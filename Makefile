@@ -6,6 +6,12 @@ TARGET ?= ours
 # Passed on to the program behind a target.
 ARGS ?=
 
+.DEFAULT_GOAL := run
+# The sizes of the long checks. `make test` runs a sample of each.
+simulate: export SEEDS ?= 1000
+fuzz: export FUZZ_CASES ?= 1000000
+drill: export DRILL_SECONDS ?= 1200
+
 BIN := .venv/bin
 INSTALLED := .venv/$(BUILD)
 PACKAGES := servers cluster_redis mini_zk
@@ -60,6 +66,15 @@ upstream: install
 
 bench: install
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+simulate: install
+	$(PYTEST) --timeout=0 -m simulation $(ARGS)
+
+fuzz: install
+	$(PYTEST) --timeout=0 -m fuzz $(ARGS)
+
+drill: install
+	$(PYTEST) --timeout=0 -m 'drill and not peers' -rP $(ARGS)
 
 clean:
 	rm -rf .venv build miniservers.egg-info
