@@ -129,17 +129,17 @@ class Broadcast:
             self._answer_syncs(self._configuration.quorum_floor(answered))
         self._history.snapshot_if_due()
 
-    def successor(self, zxid: int) -> int:
+    def _successor(self, zxid: int) -> int:
         """Who should lead the latest membership: this server if it can, else the best stocked."""
-        latest, me = self._configuration.latest(), self._configuration.me
-        if latest.weight(me.id) > 0 and latest.members[me.id].quorum_address == me.quorum_address:
-            return me.id
+        if self._configuration.lets_me_lead_on():
+            return self._my_id
+        latest = self._configuration.latest()
         candidates = [
             (feed.acked_zxid, feed.server)
             for feed in self.feeds
             if feed.acked_zxid >= zxid and latest.weight(feed.server) > 0
         ]
-        return max(candidates)[1] if candidates else me.id
+        return max(candidates)[1] if candidates else self._my_id
 
     def _stored_by_quorum(self) -> int:
         stored = {self._my_id: self._history.log.durable_zxid}
@@ -156,7 +156,7 @@ class Broadcast:
 
     def _commit_reconfig(self, txn: bytes) -> None:
         zxid = self._committed_zxid
-        successor = self.successor(zxid)
+        successor = self._successor(zxid)
         named = pack(">q", successor)
         self._configuration.activate(self._configuration.latest())
         write_packet(self._to_followers, COMMIT_AND_ACTIVATE, zxid, named)

@@ -42,6 +42,13 @@ class Configuration:
     def latest(self) -> Membership:
         return self.proposed or self.active
 
+    def lets_me_lead_on(self) -> bool:
+        """Whether the latest membership keeps this server a voter, at the same address."""
+        latest, me = self.latest(), self.me
+        return (
+            latest.weight(me.id) > 0 and latest.members[me.id].quorum_address == me.quorum_address
+        )
+
     def voters(self) -> list[int]:
         if self.proposed is None:
             return self.active.voters

@@ -83,7 +83,7 @@ class Leader(Role):
             raise ReconfigRefused(reconfig.BAD_VERSION, f"the version is {active.version:x}")
         min_voters = 2 if self._settings.standalone_enabled else 1
         requested = reconfig.requested_membership(active, joining, leaving, members, min_voters)
-        if not requested.is_quorum(self._reached(SYNCED)):
+        if not requested.is_quorum(self._acknowledging()):
             reason = "no quorum of the new membership is connected and up to date"
             raise ReconfigRefused(reconfig.NEW_CONFIG_NO_QUORUM, reason)
         return requested.with_version(self.broadcast.proposed_zxid + 1).text().encode()
@@ -217,7 +217,7 @@ class Leader(Role):
         feed.promised = current != -1 and feed.last_zxid != -1
         feed.packets.limit = packets.packet_limit(self._settings.max_buffer)
         feed.step = ACKED_EPOCH
-        if self.phase != "discovery" or feed.observer:
+        if self.phase != "discovery" or feed.server not in self._configuration.voters():
             return
         # An epoch's start stands for the history before it, which an equal epoch implies.
         theirs = (current, feed.last_zxid if counter_of(feed.last_zxid) else 0)
@@ -239,7 +239,7 @@ class Leader(Role):
             version = pack(">i", packets.PROTOCOL_VERSION)
             feed.send(packet(packets.LEADER_INFO, epoch_start(self._epoch), version))
         if self.phase == "discovery":
-            promised = [feed.server for feed in self.feeds if feed.promised and not feed.observer]
+            promised = [feed.server for feed in self.feeds if feed.promised]
             if not self._configuration.is_quorum([self._settings.my_id, *promised]):
                 return
             self._enter_epoch()
@@ -277,10 +277,10 @@ class Leader(Role):
         self.broadcast.add(feed)
 
     def _establish(self) -> None:
-        successor = self.broadcast.successor(epoch_start(self._epoch))
+        stays = self._configuration.lets_me_lead_on()
         self._configuration.activate(self._configuration.latest())
         self._release_synced()
-        if successor != self._settings.my_id:
+        if not stays:
             self.broadcast.retired = True
             self._transitions.resign("the new membership has no place for this leader")
             return
@@ -304,8 +304,12 @@ class Leader(Role):
         return [feed for feed in self.feeds if feed.step == step]
 
     def _reached(self, step: int) -> list[int]:
-        followers = [feed.server for feed in self.feeds if feed.step >= step and not feed.observer]
-        return [self._settings.my_id, *followers]
+        """With observers: one that a pending reconfig promotes may be needed and not know it."""
+        return [self._settings.my_id, *[feed.server for feed in self.feeds if feed.step >= step]]
+
+    def _acknowledging(self) -> list[int]:
+        synced = [feed.server for feed in self.feeds if feed.step >= SYNCED and not feed.observer]
+        return [self._settings.my_id, *synced]
 
     def _tick(self) -> None:
         self._timer = self._host.clock.call_later(max(self._settings.tick_ms // 2, 1), self._tick)
@@ -347,5 +351,5 @@ class Leader(Role):
 
     def _check_quorum(self) -> None:
         active = self._established and not self.closed and not self.broadcast.retired
-        if active and not self._configuration.is_quorum(self._reached(SYNCED)):
+        if active and not self._configuration.is_quorum(self._acknowledging()):
             self._transitions.resign("a quorum no longer follows")

@@ -1,0 +1,109 @@
+"""What must hold among the servers after every event."""
+
+from mini_zk.storage.zxid import counter_of, epoch_of, epoch_start, zxid_of
+from mini_zk.zab.leader import Leader
+from mini_zk.zab.reconfig import is_reconfig, membership_in
+from tests.zk.simulation.ledger import Entry, Ledger
+
+
+class Referee:
+    def __init__(self):
+        self.ledger = Ledger()
+        self.membership = None  # The latest that any server has put in force.
+        self._leaders = {}  # By epoch.
+        self._origins = {}  # Where the history that each epoch began with ends.
+        self._proposals = {}
+        self._seen = {}
+        self._stored = {}  # The last zxid that each server has synced, by epoch and server.
+
+    def watch(self, machine):
+        node = machine.node
+        if node is None:
+            return
+        peer = node.service.ensemble
+        history = peer.history
+        log = history.log
+        position = (
+            peer.role,
+            peer.role.phase,
+            history.applied_zxid,
+            log.last_zxid,
+            log.durable_zxid,
+        )
+        if self._seen.get(machine) == position:
+            return
+        self._seen[machine] = position
+        for txn in history.unapplied():
+            assert self._proposals.setdefault(zxid_of(txn), txn) == txn, "a zxid was used twice"
+        stored = self._stored.setdefault(epoch_of(log.durable_zxid), {})
+        server = peer.configuration.me.id
+        stored[server] = max(stored.get(server, 0), log.durable_zxid)
+        if isinstance(peer.role, Leader) and peer.role.phase != "discovery":
+            self._watch_leader(machine, peer.role, history)
+        self._watch_membership(peer.membership())
+        if peer.role.phase == "broadcast":
+            self._check_state(machine, node.service.database, history.applied_zxid)
+        else:
+            self._check_epoch_has_its_history(machine, history)
+
+    def _watch_membership(self, membership):
+        version = self.membership.version if self.membership else -1
+        if membership.version > version:
+            self.membership = membership
+        elif membership.version == version > 0:
+            assert membership.text() == self.membership.text(), "two memberships share a version"
+
+    def _watch_leader(self, machine, role, history):
+        epoch = history.epochs.current
+        assert self._leaders.setdefault(epoch, role) is role, f"epoch {epoch} has two leaders"
+        origin = self._origins.setdefault(epoch, history.applied_zxid)
+        if role.phase == "broadcast":
+            if self.ledger.last_zxid < epoch_start(epoch):
+                lost = f"{machine.ip} leads without the committed {self.ledger.last_zxid:#x}"
+                assert origin >= self.ledger.last_zxid, lost
+            self._commit_up_to(history.applied_zxid, epoch)
+
+    def _commit_up_to(self, zxid, epoch):
+        chain = []
+        while zxid > self.ledger.last_zxid:
+            chain.append(self._proposals[zxid])
+            zxid = self._before(zxid)
+        on_the_chain = zxid == self.ledger.last_zxid if chain else self._is_committed(zxid)
+        assert on_the_chain, f"the committed history forks after {zxid:#x}"
+        for txn in reversed(chain):
+            if epoch_of(zxid_of(txn)) == epoch:
+                self._check_stored_by_a_quorum(zxid_of(txn))
+                if is_reconfig(txn):
+                    self.membership = membership_in(txn)
+                    self._check_stored_by_a_quorum(zxid_of(txn))
+            self.ledger.commit(txn)
+
+    def _check_stored_by_a_quorum(self, zxid):
+        stored = self._stored.get(epoch_of(zxid), {})
+        holders = {server for server in self.membership.voters if stored.get(server, 0) >= zxid}
+        enough = 2 * len(holders) > len(self.membership.voters)
+        assert enough, f"{zxid:#x} was committed when only {holders} had stored it"
+
+    def _is_committed(self, zxid):
+        return zxid == 0 or zxid in self.ledger.txns
+
+    def _before(self, zxid):
+        return zxid - 1 if counter_of(zxid) > 1 else self._origins[epoch_of(zxid)]
+
+    def _check_state(self, machine, database, zxid):
+        assert self._is_committed(zxid), f"{machine.ip} serves uncommitted {zxid:#x}"
+        wanted = self.ledger.at(zxid)
+        nodes = {
+            path: Entry(node.data, node.version, node.mzxid, node.owner)
+            for path, node in database.tree.nodes.items()
+            if len(path) > 1 and not path.startswith(b"/zookeeper")
+        }
+        assert nodes == wanted.nodes, f"{machine.ip} has the wrong znodes at {zxid:#x}"
+        assert database.sessions.keys() == wanted.sessions, f"{machine.ip} has the wrong sessions"
+
+    def _check_epoch_has_its_history(self, machine, history):
+        """Votes rank by epoch first, so a server that broke this could win and erase commits."""
+        epoch = history.epochs.current
+        origin = self._origins.get(epoch, 0)
+        if origin in self.ledger.txns:
+            assert history.log.last_zxid >= origin, f"{machine.ip} lacks the history of its epoch"

@@ -1,0 +1,203 @@
+"""One seeded run: users at work under overlapping faults, then calm, in which all must recover."""
+
+from servers.core.host import Fatal
+from tests.zk.simulation.workload import User
+from tests.zk.simulation.world import World, server_line
+
+SHAPES = {
+    "three": {"voters": 3},
+    "five": {"voters": 5},
+    "observers": {"voters": 3, "observers": 2},
+    "reconfig": {"voters": 3, "reconfigEnabled": "true"},
+}
+_FAULTS = 24
+_LONGEST_SESSION_MS = 2000
+
+
+def run_storm(shape, seed):
+    # Small limits bring snapshots, log rolls and SNAP within reach of a short run.
+    limits = {"snapCount": [20, 80, 10_000][seed % 3], "commitLogCount": [4, 500][seed % 2]}
+    storm = Storm(World(seed, **SHAPES[shape], **limits), shape == "reconfig")
+    storm.rage()
+    storm.calm_down()
+    return storm.world
+
+
+class Storm:
+    def __init__(self, world, reconfigures):
+        self.world = world
+        self.sim = world.sim
+        self.rng = world.sim.rng
+        self.users = [User(world, name) for name in ("user-1", "user-2", "user-3")]
+        faults = [
+            self._kill,
+            self._cut_power,
+            self._cut_power_while_catching_up,
+            self._break_a_sync,
+            self._strand_the_leader,
+            self._black_out,
+            self._partition,
+            self._isolate,
+            self._reset_links,
+            self._pause,
+            self._slow_network,
+            self._slow_disk,
+            self._skew_clock,
+            self._abandon_session,
+        ]
+        # Each seed leaves some kinds out, so that the others get to go deep.
+        self._faults = self.rng.sample(faults, self.rng.randint(3, len(faults)))
+        if reconfigures:
+            world.add_server()
+            world.add_server()
+            self._faults += [self._reconfigure] * (len(self._faults) // 2 + 1)
+
+    def rage(self):
+        for _ in range(_FAULTS):
+            self.sim.run_for(self.rng.choice([2, 10, 40, 150, 400]))
+            self.rng.choice(self._faults)()
+            for machine in self.world.servers:
+                if not machine.running and self.rng.random() < 0.3:
+                    self._boot(machine)
+
+    def calm_down(self):
+        sim, world = self.sim, self.world
+        self._faults = []
+        sim.heal()
+        sim.set_delay(1, 5)
+        for machine in world.servers:
+            machine.disk.sync_delay_ms = (1, 4)
+            machine.power_cut_at_disk_step(0)
+            machine.resume()
+            self._boot(machine)
+        world.settle()
+        self._expect_progress()
+        self._expect_only_live_sessions_to_last()
+
+    def _expect_progress(self):
+        before = [user.acknowledged for user in self.users]
+        for user, count in zip(self.users, before, strict=True):
+            self.sim.run_until(lambda user=user, count=count: user.acknowledged > count, 20_000)
+
+    def _expect_only_live_sessions_to_last(self):
+        world, ledger = self.world, self.world.referee.ledger
+        for user in self.users:
+            user.stop()
+        self.sim.run_for(200)  # A late reconfig may still be changing roles.
+        world.settle()
+        keeper = world.client(self.rng.choice(world.serving()), timeout_ms=600)
+        assert keeper.call(keeper.create, b"/kept", b"kept", ephemeral=True).code == 0
+        for _ in range(_LONGEST_SESSION_MS // 200 + 3):
+            self.sim.run_for(200)
+            keeper.ping()
+        state = ledger.at(ledger.last_zxid)
+        assert state.sessions == {keeper.session}, self.sim.describe()
+        assert [path for path, entry in state.nodes.items() if entry.owner] == [b"/kept"]
+        for machine in world.servers:
+            assert machine.node.service.ensemble.history.applied_zxid == ledger.last_zxid
+
+    def _victim(self):
+        leader = self.world.leader()
+        return leader if leader and self.rng.random() < 0.4 else self.rng.choice(self.world.servers)
+
+    def _later(self, action):
+        """Undo a fault after a while, unless calm has done so first."""
+        delay_ms = self.rng.choice([5, 60, 300, 900])
+        self.sim.call_later(delay_ms, lambda: action() if self._faults else None)
+
+    def _boot(self, machine):
+        try:
+            machine.boot()
+        except Fatal as error:
+            if "there is no server." not in str(error):
+                raise
+            self.world.write_config(machine)  # As an operator does to bring a removed server back.
+            machine.boot()
+
+    def _kill(self):
+        machine = self._victim()
+        machine.kill()
+        self._later(lambda: self._boot(machine))
+
+    def _cut_power(self):
+        self._victim().power_cut_at_disk_step(self.rng.randint(1, 6))
+
+    def _cut_power_while_catching_up(self):
+        machine = self._victim()
+        machine.kill()
+        self.sim.run_for(100)
+        self._boot(machine)
+        machine.power_cut_at_disk_step(self.rng.randint(1, 10))
+        self.sim.reset_links(self.world.leader() or machine)
+
+    def _break_a_sync(self):
+        machine = self._victim()
+        machine.kill()
+        self.sim.run_for(self.rng.choice([20, 300]))
+        self._boot(machine)
+        for _ in range(100):
+            self.sim.run_for(1)
+            if machine.node and machine.node.service.ensemble.role.phase == "synchronization":
+                self.sim.run_for(self.rng.randrange(30))
+                self.sim.reset_links(self.rng.choice([machine, self.world.leader() or machine]))
+                return
+
+    def _strand_the_leader(self):
+        """Leave it with logged transactions that nobody else has, and soon bring it back."""
+        leader = self._victim()
+        self.sim.isolate(leader)
+        self.sim.run_for(80)
+        self.sim.reset_links(leader)
+        leader.kill()
+        self._boot(leader)
+        self.sim.heal()
+        if self.rng.random() < 0.7:
+            leader.pause()
+            self.sim.call_later(self.rng.randrange(50, 90), leader.resume)
+
+    def _black_out(self):
+        for machine in self.world.servers:
+            machine.power_cut()
+            self._later(lambda machine=machine: self._boot(machine))
+
+    def _partition(self):
+        servers = self.rng.sample(self.world.servers, len(self.world.servers))
+        cut = self.rng.randrange(1, len(servers))
+        end = self.rng.randint(cut + 1, len(servers))
+        self.sim.partition(servers[:cut], servers[cut:end], one_way=self.rng.random() < 0.5)
+        self._later(self.sim.heal)
+
+    def _isolate(self):
+        self.sim.isolate(self._victim())
+        self._later(self.sim.heal)
+
+    def _reset_links(self):
+        self.sim.reset_links(self._victim())
+
+    def _pause(self):
+        machine = self._victim()
+        machine.pause()
+        self._later(machine.resume)
+
+    def _slow_network(self):
+        self.sim.set_delay(1, self.rng.choice([2, 20, 60]))
+
+    def _slow_disk(self):
+        for machine in self.world.servers:
+            machine.disk.sync_delay_ms = (1, self.rng.choice([4, 40, 200]))
+
+    def _skew_clock(self):
+        self._victim().skew_ms = self.rng.randint(-60_000, 60_000)
+
+    def _abandon_session(self):
+        self.rng.choice(self.users).abandon_session()
+
+    def _reconfigure(self):
+        """Any server may come, go or change its role, several at once."""
+        servers = self.rng.sample(range(1, 6), self.rng.randint(2, 5))
+        members = ",".join(server_line(n, observer=self.rng.random() < 0.15) for n in servers)
+        for user in self.users:
+            if user.client.connected:
+                self.sim.note(f"asks for {members}")
+                user.client.reconfig(members=members)
+                return
