@@ -105,7 +105,10 @@ class Heartbeats:
         known = [
             peer
             for peer in self._topology.peers.values()
-            if not peer.flags & (MYSELF | HANDSHAKE | NO_ADDRESS) and peer is not link.peer
+            if not peer.flags & (MYSELF | HANDSHAKE)
+            and peer is not link.peer
+            # One that has lost its address can be replaced only if the masters compare notes.
+            and (peer.flags & FAILING or not peer.flags & NO_ADDRESS)
         ]
         wanted = max(_MIN_GOSSIP, len(known) // 10)
         had_gossiped, link.has_gossiped = link.has_gossiped, True

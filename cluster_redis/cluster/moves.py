@@ -16,6 +16,9 @@ class Moves:
         # Keys that a MIGRATE may have left on both nodes. Kept under sync replication only.
         self.unsettled: set[bytes] = set()
 
+    def is_empty(self) -> bool:
+        return not (self.migrating or self.taken or self.given or self.are_incoming())
+
     def are_incoming(self) -> bool:
         return bool(self.importing or self.staged)
 

@@ -8,6 +8,7 @@ from cluster_redis.cluster.manual_failover import ManualFailover
 from cluster_redis.cluster.resharding.move_log import STATE_NAME, MoveLog
 from cluster_redis.cluster.role import Role
 from cluster_redis.cluster.rules import Rules
+from cluster_redis.cluster.sync.records import id_of
 from cluster_redis.replication.hooks import ReplicationHooks, SyncRequest
 from cluster_redis.replication.replica import Replica
 
@@ -35,6 +36,9 @@ class ClusterHooks(ReplicationHooks):
         self._on_loaded()
 
     def refuse_sync(self, request: SyncRequest) -> str | None:
+        # A node that has only taken over the address of a replica's master must not wipe it.
+        if request.node_id and not self._role.is_master_of(id_of(request.node_id)):
+            return "NOMASTERLINK This node does not know you as its replica"
         return self._rules.refuse_sync(request)
 
     def on_ack(self, replica: Replica) -> None:

@@ -20,6 +20,7 @@ class Role:
         self._topology = topology
         self._rules = rules
         self._must_forget_history = topology.holds_foreign_data
+        self._master_signs: tuple[bool, int] | None = None
 
     def follow(self, master: Peer, reason: str, same_shard: bool = False) -> None:
         """Become a replica. The data is left alone until `apply`, as a script may be running."""
@@ -52,8 +53,17 @@ class Role:
         self.apply()
         self._host.report("promoted", f"Now the master, at epoch {epoch}: {reason}")
 
+    def is_master_of(self, node_id: bytes) -> bool:
+        myself = self._topology.myself
+        return myself.is_master and any(replica.id == node_id for replica in myself.replicas)
+
     def step(self) -> None:
         master = self._topology.myself.master
+        signs = None if master is None else (master.connected, master.traits)
+        if signs != self._master_signs:
+            # It may have come back, or stopped refusing: do not sit out the back-off.
+            self._master_signs = signs
+            self._replication.reconnect()
         above = None if master is None else master.master
         if above is not None and above.is_master and above is not self._topology.myself:
             same_shard = above.shard_id == self._topology.myself.shard_id

@@ -41,6 +41,7 @@ YIELDING: Final = 0x20  # A master that asks its replicas to replace it.
 SYNCED: Final = 0x10  # A replica that holds its master's data, even at offset 0.
 STANDING: Final = 0x08  # A replica that may be about to replace its master.
 LOADING: Final = 0x04  # Its offset is not known yet.
+HAS_MOVES: Final = 0x02  # A replica with a copy of some slot moves.
 
 EXT_HOSTNAME: Final = 0
 EXT_NODE_NAME: Final = 1

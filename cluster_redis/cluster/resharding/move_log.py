@@ -44,19 +44,20 @@ class MoveLog:
         self._agenda = agenda
         self._shared = b""
         self._version = -1
+        self._told: set[tuple[bytes, int]] = set()
         self._waiting: list[_Confirmation] = []
 
     def state(self) -> bytes:
         fields = self._topology.moves.fields()
         return " ".join(f"{name}={text}" for name, text in fields.items()).encode()
 
-    def share(self) -> bool:
+    def share(self, again: bool = False) -> bool:
         """Put the state in the stream, as part of the present step. False if it is unchanged."""
         moves = self._topology.moves
         if moves.unsettled:
             moves.unsettled = {key for key in moves.unsettled if key_slot(key) in moves.migrating}
         state = self.state()
-        if state == self._shared:
+        if state == self._shared and not again:
             return False
         self._shared = state
         replicas = self._topology.myself.replicas
@@ -78,10 +79,30 @@ class MoveLog:
     def step(self) -> None:
         topology = self._topology
         is_master = topology.myself.is_master
-        if is_master and self._version != topology.version and self._rules.may_serve():
-            self._version = topology.version
-            if self.share():
+        if not is_master:
+            self._told = set()
+        elif self._rules.may_serve():
+            must_repeat = self._has_doubtful_replica()
+            if must_repeat or self._version != topology.version:
+                self._version = topology.version
+                self.share(must_repeat)
                 self._executor.end_step()
+        topology.set_trait(wire.HAS_MOVES, not is_master and not topology.moves.is_empty())
+        self._confirm(is_master)
+
+    def _has_doubtful_replica(self) -> bool:
+        """One that has restarted or been demoted may resume the stream with another state."""
+        topology = self._topology
+        has_moves = not topology.moves.is_empty()
+        concerned = {
+            (peer.id, peer.boot)
+            for peer in topology.myself.replicas
+            if peer.traits & wire.OURS and (has_moves or peer.traits & wire.HAS_MOVES)
+        }
+        newcomers, self._told = concerned - self._told, concerned
+        return bool(newcomers)
+
+    def _confirm(self, is_master: bool) -> None:
         waiting, self._waiting = self._waiting, []
         for confirmation in waiting:
             if confirmation.position < 0:

@@ -66,7 +66,11 @@ class SlotReader:
     def is_nearly_done(self) -> bool:
         if self._unread_slots or self._queue:
             return False
-        return len(self._changes.keys) <= _BATCH_KEYS or self._passes >= _MAX_PASSES
+        table = self._store.table
+        positions = [table.find(key) for key in self._changes.keys]
+        lag_bytes = sum(table.memory_at(at) for at in positions if at != ABSENT)
+        limit = self._engine.config.cluster_slot_migration_handoff_max_lag_bytes
+        return lag_bytes <= limit or self._passes >= _MAX_PASSES
 
     def next_batch(self) -> list[bytes]:
         """Name, deadline and payload of each key in turn. Empty when there is nothing to send."""

@@ -85,7 +85,7 @@ class Writer:
                 yield from self._append(entry)
             else:
                 yield from self._change_flag(rng.choice([entry, None]))
-            yield rng.choice([1, 20, 150, 400])
+            yield rng.choice([1, 20, 100, 200])
 
     def _append(self, entry):
         length = yield from self._send("APPEND", self.log_key, entry)

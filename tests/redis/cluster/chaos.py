@@ -6,8 +6,8 @@ from tests.redis.cluster.harness import TIMEOUT_MS, ClusterSim, contents, myself
 
 _TAGS = [b"a", b"b", b"c", b"d"]
 _NODE_FAULTS = ["kill", "kill", "restart", "power", "power-at-write", "wipe", "stop", "pause"]
-_LINK_FAULTS = ["isolate", "cut", "split", "reset"]
-_OTHER_EVENTS = ["failover", "recover", "recover"]
+_LINK_FAULTS = ["isolate", "isolate", "cut", "split", "reset"]
+_OTHER_EVENTS = ["failover", "failover", "bump", "recover", "recover"]
 
 
 class Chaos:
@@ -52,11 +52,16 @@ class Chaos:
         for writer in self.writers:
             writer.stopping = False
         actors = [Actor(sim, writer.script()) for writer in self.writers]
-        if rng.random() < 0.7:
-            actors.append(Actor(sim, self._reshard(rng.choice(self.writers).slot)))
+        # Faults that pile up on the shards that matter find more than scattered ones.
+        slot = rng.choice(self.writers).slot
+        focus = self._shard_of(sim.owner_of(slot))
+        if rng.random() < 0.6:
+            targets = rng.choice([shard for shard in self.shards if shard is not focus])
+            actors.append(Actor(sim, self._reshard(slot, focus, targets)))
+            focus = focus + targets
         for _ in range(rng.randint(3, 8)):
-            sim.run_for(rng.choice([0, 3, 10, 30, 300, TIMEOUT_MS + rng.randrange(60)]))
-            self._inject(rng.choice(sim.machines))
+            sim.run_for(rng.choice([0, 3, 10, 30, 300, TIMEOUT_MS + rng.randrange(600)]))
+            self._inject(rng.choice(focus if rng.random() < 0.75 else sim.machines))
         sim.run_for(rng.choice([10, TIMEOUT_MS + rng.randrange(60), 2 * TIMEOUT_MS]))
         self._heal()
         for writer in self.writers:
@@ -66,10 +71,11 @@ class Chaos:
         self._converge()
         self._check_data()
 
-    def _reshard(self, slot):
+    def _shard_of(self, machine):
+        return next(shard for shard in self.shards if machine in shard)
+
+    def _reshard(self, slot, sources, targets):
         sim = self.sim
-        sources = next(shard for shard in self.shards if sim.owner_of(slot) in shard)
-        targets = sim.rng.choice([shard for shard in self.shards if shard is not sources])
         self.moved |= 1 << slot
         self._move = (slot, sources, targets)
         yield sim.rng.choice([0, 20, 300, TIMEOUT_MS])
@@ -103,6 +109,8 @@ class Chaos:
         elif fault == "failover":
             request = (machine, "CLUSTER", "FAILOVER", *rng.choice([(), ("FORCE",)]))
             Actor(sim, (step for step in [request]))
+        elif fault == "bump":
+            Actor(sim, (step for step in [(machine, "CLUSTER", "BUMPEPOCH")] if sim.sync))
         else:
             sim.heal()
             machine.resume()
@@ -122,7 +130,7 @@ class Chaos:
                 self.sim.erase_data(machine)
 
     def _has_other_copy(self, machine):
-        shard = next(shard for shard in self.shards if machine in shard)
+        shard = self._shard_of(machine)
         if any(other in self._damaged for other in shard):
             return False
         books = [self._books[other] for other in shard]

@@ -6,7 +6,7 @@ from cluster_redis.cluster import wire
 from cluster_redis.cluster.peer import FAILED, SUSPECTED
 from tests.redis.cluster.harness import TIMEOUT_MS, ClusterSim, contents, myself, topology
 from tests.redis.cluster.impostor import as_redis_would, compose, deliver
-from tests.redis.harness import ReplyError, seeds
+from tests.redis.harness import PORT, ReplyError, seeds
 
 
 def promotions(sim):
@@ -86,6 +86,20 @@ def test_a_master_that_restarts_empty_yields_to_its_replica(sync):
     sim.wait_for_promotion(replica, within_ms=100)
     sim.settle()
     assert contents(master) == contents(replica) == {key: b"v"}
+
+
+def test_a_new_node_at_the_masters_address_does_not_wipe_the_replica(either_cluster):
+    sim = either_cluster
+    master, (replica,) = sim.masters[0], sim.replicas[0]
+    key = sim.key_of(master)
+    sim.call(master, "SET", key, "v")
+    sim.settle()
+    master.kill()
+    master.disk.wipe()
+    master.boot()
+    sim.call(master, "CLUSTER", "MEET", replica.ip, PORT)
+    sim.wait_for_promotion(replica)
+    assert contents(replica) == {key: b"v"}
 
 
 def test_the_only_master_yields_too_even_to_a_replica_that_comes_back_late():

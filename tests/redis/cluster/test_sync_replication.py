@@ -113,7 +113,7 @@ def test_a_drop_and_a_vote_that_race_have_one_winner(seed):
     sim.partition(master, replica)
     writer.send("SET", key, "v")
     sim.run_for(TIMEOUT_MS - 100 + sim.rng.randrange(200))
-    sim.admin(replica).send("CLUSTER FAILOVER FORCE")
+    sim.client(replica).send("CLUSTER FAILOVER FORCE")
     sim.run_for(2 * TIMEOUT_MS)
     sim.heal()
     sim.settle()
