@@ -49,6 +49,7 @@ class Membership:
         self.version = version
         self.groups: dict[int, list[int]] = groups or {}
         self.weights: dict[int, int] = weights or {}
+        self._text = ""
 
     def with_version(self, version: int) -> "Membership":
         return Membership(self.members.values(), version, self.groups, self.weights)
@@ -90,7 +91,9 @@ class Membership:
 
     def text(self) -> str:
         """The content of /zookeeper/config, which is also the form that peers exchange."""
-        return "\n".join([*self.lines(), f"version={self.version:x}"])
+        if not self._text:  # Every vote carries it.
+            self._text = "\n".join([*self.lines(), f"version={self.version:x}"])
+        return self._text
 
 
 def is_membership_key(key: str) -> bool:

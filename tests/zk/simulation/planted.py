@@ -7,16 +7,17 @@ import sys
 from typing import NamedTuple
 
 from servers.core.host import Fatal
-from tests.zk.simulation.storm import run_storm
+from tests.zk.simulation.storm import SHAPES, Storm
 
-MOST_SEEDS = 200
+MOST_STORMS = 200
+THREE, FIVE, OBSERVERS, RECONFIG = range(len(SHAPES))
 
 
 class Bug(NamedTuple):
     file: str
     right: str
     wrong: str
-    shape: str = "three"
+    shape: int = THREE
 
 
 BUGS = {
@@ -58,7 +59,7 @@ BUGS = {
         "return max(stored.values())",
     ),
     "commit by a minority": Bug(
-        "zab/membership.py", "values[(len(values) - 1) // 2]", "values[-2]", "five"
+        "zab/membership.py", "values[(len(values) - 1) // 2]", "values[-2]", FIVE
     ),
     "leading with an old epoch": Bug(
         "zab/leader.py",
@@ -79,25 +80,25 @@ BUGS = {
         "values = [reached.get(voter, -1) for voter in self.voters]",
         "values = [max(reached.values()) if self.members[n].observer else reached.get(n, -1)"
         " for n in self.members]",
-        "observers",
+        OBSERVERS,
     ),
     "reconfig without the old quorum": Bug(
         "zab/configuration.py",
         "min(floor, self.proposed.quorum_floor(reached))",
         "max(reached.values())",
-        "reconfig",
+        RECONFIG,
     ),
 }
 
 
 def first_failure(shape):
-    for seed in range(MOST_SEEDS):
+    for seed in range(shape, MOST_STORMS * len(SHAPES), len(SHAPES)):
         try:
-            run_storm(shape, seed)
+            Storm(seed).run()
         except (AssertionError, Fatal, TimeoutError) as error:
             return f"seed {seed}: {error!r}"
     return ""
 
 
 if __name__ == "__main__":
-    print(first_failure(sys.argv[1]), end="")
+    print(first_failure(int(sys.argv[1])), end="")

@@ -1,4 +1,4 @@
-"""What must hold among the servers after every event."""
+"""What must hold among the servers after each turn that one of them takes."""
 
 from mini_zk.storage.zxid import counter_of, epoch_of, epoch_start, zxid_of
 from mini_zk.zab.leader import Leader
@@ -18,8 +18,6 @@ class Referee:
 
     def watch(self, machine):
         node = machine.node
-        if node is None:
-            return
         peer = node.service.ensemble
         history = peer.history
         log = history.log

@@ -1,30 +1,32 @@
-"""One seeded run: users at work under overlapping faults, then calm, in which all must recover."""
+"""One seeded run: users at work under overlapping faults, then calm, in which all must recover.
+
+Run as a module with a seed, it replays that storm and prints its whole trace.
+"""
+
+import sys
+from random import Random
 
 from servers.core.host import Fatal
 from tests.zk.simulation.workload import User
 from tests.zk.simulation.world import World, server_line
 
-SHAPES = {
-    "three": {"voters": 3},
-    "five": {"voters": 5},
-    "observers": {"voters": 3, "observers": 2},
-    "reconfig": {"voters": 3, "reconfigEnabled": "true"},
-}
+SHAPES = [
+    {"voters": 3},
+    {"voters": 5},
+    {"voters": 3, "observers": 2},
+    {"voters": 3, "reconfigEnabled": "true"},
+]
 _FAULTS = 24
 _LONGEST_SESSION_MS = 2000
 
 
-def run_storm(shape, seed):
-    # Small limits bring snapshots, log rolls and SNAP within reach of a short run.
-    limits = {"snapCount": [20, 80, 10_000][seed % 3], "commitLogCount": [4, 500][seed % 2]}
-    storm = Storm(World(seed, **SHAPES[shape], **limits), shape == "reconfig")
-    storm.rage()
-    storm.calm_down()
-    return storm.world
-
-
 class Storm:
-    def __init__(self, world, reconfigures):
+    def __init__(self, seed):
+        choices = Random(seed)
+        shape = SHAPES[seed % len(SHAPES)]
+        # Small limits bring snapshots, log rolls and SNAP within reach of a short run.
+        snap_count, kept = choices.choice([20, 80, 10_000]), choices.choice([4, 500])
+        world = World(seed, **shape, snapCount=snap_count, commitLogCount=kept)
         self.world = world
         self.sim = world.sim
         self.rng = world.sim.rng
@@ -47,12 +49,20 @@ class Storm:
         ]
         # Each seed leaves some kinds out, so that the others get to go deep.
         self._faults = self.rng.sample(faults, self.rng.randint(3, len(faults)))
-        if reconfigures:
+        if "reconfigEnabled" in shape:
             world.add_server()
             world.add_server()
             self._faults += [self._reconfigure] * (len(self._faults) // 2 + 1)
 
-    def rage(self):
+    def run(self):
+        try:
+            self._rage()
+            self._calm_down()
+        except Exception as error:
+            error.add_note(f"To replay: python -m tests.zk.simulation.storm {self.sim.seed}")
+            raise
+
+    def _rage(self):
         for _ in range(_FAULTS):
             self.sim.run_for(self.rng.choice([2, 10, 40, 150, 400]))
             self.rng.choice(self._faults)()
@@ -60,7 +70,7 @@ class Storm:
                 if not machine.running and self.rng.random() < 0.3:
                     self._boot(machine)
 
-    def calm_down(self):
+    def _calm_down(self):
         sim, world = self.sim, self.world
         self._faults = []
         sim.heal()
@@ -201,3 +211,11 @@ class Storm:
                 self.sim.note(f"asks for {members}")
                 user.client.reconfig(members=members)
                 return
+
+
+if __name__ == "__main__":
+    storm = Storm(int(sys.argv[1]))
+    try:
+        storm.run()
+    finally:
+        print(*storm.sim.trace, sep="\n")

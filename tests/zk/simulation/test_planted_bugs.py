@@ -9,6 +9,8 @@ import pytest
 
 from tests.zk.simulation.planted import BUGS
 
+pytestmark = pytest.mark.simulation
+
 ROOT = Path(__file__).parents[3]
 
 
@@ -24,7 +26,7 @@ def test_planted_bug_is_caught(name, tmp_path):
     assert source.count(bug.right) == 1, "the code has changed, so plant this bug anew"
     target.write_text(source.replace(bug.right, bug.wrong))
 
-    command = [sys.executable, "-m", "tests.zk.simulation.planted", bug.shape]
+    command = [sys.executable, "-m", "tests.zk.simulation.planted", str(bug.shape)]
     hunt = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     print(hunt.stdout)

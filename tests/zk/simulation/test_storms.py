@@ -1,22 +1,30 @@
-"""Seeded storms. SEEDS sets how many of each shape; a failure's test id replays it."""
+"""Seeded storms, which take the shapes of ensemble in turn. SEEDS and FIRST_SEED say which."""
 
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from tests.zk.simulation.storm import SHAPES, run_storm
+from tests.zk.simulation.storm import Storm
 
-SEEDS = range(int(os.environ.get("SEEDS", "10")))
+pytestmark = pytest.mark.simulation
+
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("SEEDS", "40")))
 
 
-@pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("seed", SEEDS)
-def test_guarantees_hold_through_a_storm_and_the_ensemble_recovers(seed, shape):
-    run_storm(shape, seed)
+def test_guarantees_hold_through_a_storm_and_the_ensemble_recovers(seed):
+    Storm(seed).run()
 
 
-def test_seed_replays_exactly():
-    first, second = run_storm("reconfig", 1), run_storm("reconfig", 1)
+def test_seed_replays_exactly_in_another_process():
+    storm = Storm(3)
+    storm.run()
 
-    assert first.sim.trace == second.sim.trace
-    assert first.referee.ledger.txns == second.referee.ledger.txns != {}
+    command = [sys.executable, "-m", "tests.zk.simulation.storm", "3"]
+    replay = subprocess.check_output(command, cwd=Path(__file__).parents[3], text=True)
+
+    assert replay.splitlines() == storm.sim.trace != []

@@ -19,10 +19,6 @@ SETTINGS = {
 }
 
 
-def start_node(host):
-    return Node(host, load_file(host, CONFIG_PATH))
-
-
 def server_line(server, observer=False):
     ip = f"10.0.0.{server}"
     return f"server.{server}={ip}:2888:3888:{'observer' if observer else 'participant'};{ip}:2181"
@@ -37,15 +33,21 @@ class World:
         self.sim = Simulation(seed)
         self.referee = Referee()
         self.servers = []
+        self._refereed = refereed
         self._settings = SETTINGS | settings
         self._lines = [server_line(n, n > voters) for n in range(1, voters + observers + 1)]
         for _ in self._lines:
             self.add_server()
-        if refereed:
-            self.sim.after_each_event(self._watch)
 
     def add_server(self):
         """Start the next server. Beyond the first membership, it waits for a reconfig to add it."""
+
+        def start_node(host):
+            node = Node(host, load_file(host, CONFIG_PATH))
+            if self._refereed:
+                host.at_turn_end(lambda: self.referee.watch(machine))
+            return node
+
         machine = self.sim.machine(f"10.0.0.{len(self.servers) + 1}", start_node)
         self.servers.append(machine)
         machine.disk.put("/data/myid", str(len(self.servers)).encode())
@@ -96,7 +98,3 @@ class World:
         client.connect(self.address_of(machine))
         self.sim.run_until(lambda: client.connected)
         return client
-
-    def _watch(self):
-        for machine in self.servers:
-            self.referee.watch(machine)
