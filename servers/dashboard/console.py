@@ -17,7 +17,7 @@ _EVENTS_SHOWN: Final = 200
 
 def _title_and_command(topology: Topology[Any]) -> tuple[str, str]:
     """What a topology is called, and a way to connect to it."""
-    port = topology.nodes[0].port
+    port = max(topology.nodes, key=lambda node: node.awake).port
     if isinstance(topology, ZooKeeperEnsemble):
         return "ZooKeeper", f'KazooClient("{topology.hosts}")'
     if isinstance(topology, RedisCluster):

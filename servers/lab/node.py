@@ -245,7 +245,7 @@ class Node(ABC):
             return
         site = self._site
         ours, theirs = socket.socketpair()
-        self._channel = Channel(ours, partial(site.timeline.add, self.name))
+        self._channel = Channel(ours, partial(site.note_report, self.name))
         self._channel.send(str(site.dials), site.faults_of(self.name), site.clock_offset_ms)
         with theirs:
             yield [theirs.fileno()]

@@ -2,16 +2,20 @@
 
 import fcntl
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Final
 
 from servers.core.faults import Faults
 from servers.lab.errors import LabError
 from servers.lab.guardian import Guardian
-from servers.lab.ports import PortClaims
+from servers.lab.ports import HOST, PortClaims
 from servers.lab.timeline import Timeline
 from servers.lab.wiring import Wiring
+
+_PEER: Final = re.compile(rf"(?:\w{{40}} (\())?{re.escape(HOST)}:(\d+)(?(1)\))")
 
 
 def lock_folder(folder: Path) -> int | None:
@@ -52,6 +56,12 @@ class Site:
     def note_fault(self, node: str, text: str) -> None:
         self.disturbed = True
         self.timeline.add(node, "fault", text)
+
+    def note_report(self, node: str, kind: str, text: str) -> None:
+        """Nodes speak of each other by id and address, and the user knows them by name."""
+        ports_by_name = self.ports_by_name.copy()
+        names = {str(port): name for name, ports in ports_by_name.items() for port in ports}
+        self.timeline.add(node, kind, _PEER.sub(lambda peer: names.get(peer[2], peer[0]), text))
 
     def close_clients(self) -> None:
         while self.client_closers:

@@ -62,6 +62,7 @@ def test_killing_a_master_from_the_page_shows_the_promotion(dashboard, zk_ensemb
         expect(page.locator("[data-node=redis-1] .role")).to_have_text("stopped")
         expect(page.locator("[data-node=redis-4] .role")).to_have_text("master")
         expect(page.locator("#timeline [data-kind=promoted]")).to_contain_text("redis-4")
+        expect(page.locator("#timeline [data-kind=failed]").first).to_contain_text("node redis-1 ")
 
         page.get_by_role("button", name=markup).click()
         expect(page.locator("#znode pre")).to_have_text(markup)

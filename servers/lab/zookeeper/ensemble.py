@@ -12,7 +12,7 @@ from servers.lab.status import NodeStatus
 from servers.lab.topology import Seat, Settings, Topology, require_at_least
 from servers.lab.waiting import DEFAULT_TIMEOUT, wait_for
 from servers.lab.zookeeper.housekeeper import Housekeeper, delete_everything
-from servers.lab.zookeeper.node import ZooKeeperNode, close_client, start_client
+from servers.lab.zookeeper.node import ZooKeeperNode, check_connected, close_client, start_client
 
 if TYPE_CHECKING:
     from kazoo.client import KazooClient
@@ -53,6 +53,7 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
         self._observer_ids = range(size + 1, size + observers + 1)
         self._size = size + observers
         self._housekeeper = Housekeeper()
+        self._clients: list[KazooClient] = []
 
     @property
     def hosts(self) -> str:
@@ -62,7 +63,8 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
     def client(self, **options: Any) -> "KazooClient":
         """A started `KazooClient`."""
         client = start_client(self.hosts, **options)
-        self._site.client_closers.append(lambda: close_client(client))
+        self._clients.append(client)
+        self._site.client_closers.append(lambda: close_client(self._clients.pop()))
         return client
 
     def superuser(self) -> "KazooClient":
@@ -89,11 +91,17 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
         return [node for node in self._awake() if node is not leader and not node.observer]
 
     def wait_for_leader(self, timeout: float = DEFAULT_TIMEOUT) -> ZooKeeperNode:
-        """Wait until a node leads and those that it reaches serve, and return it."""
+        """Wait until a node leads and those that it reaches serve, and return it.
+
+        Clients from `client` are connected again by then, unless a pause or a cut may hold them.
+        """
 
         def followed_leader() -> ZooKeeperNode:
             leader = self.leader()
             self._check_serving(leader, self._reachable_from(leader))
+            if not self.link_faults() and not any(node.paused for node in self.nodes):
+                for client in self._clients:
+                    check_connected(client)
             return leader
 
         return wait_for("a leader", followed_leader, timeout)
@@ -105,7 +113,7 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
 
     def expire_session(self, session_id: int) -> None:
         """End a session as its timeout would. Returns once its ephemeral znodes have gone."""
-        leader = self.wait_for_leader()
+        leader = wait_for("a leader", self.leader)
         leader.control("expire_session", str(session_id))
         self._timeline.add(leader.name, "fault", f"session {session_id:#x} expired")
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from servers.lab.errors import NotYet
-from servers.lab.node import Node
+from servers.lab.errors import NotYet, expect
+from servers.lab.node import PROBE_TIMEOUT, Node
 from servers.lab.programs import our_server, real_zookeeper
 from servers.lab.site import Site
 from servers.lab.status import NodeStatus
@@ -21,6 +21,13 @@ def start_client(hosts: str, **options: Any) -> "KazooClient":
     client = KazooClient(hosts, **{"connection_retry": retry, **options})
     client.start()
     return client
+
+
+def check_connected(client: "KazooClient") -> None:
+    """It takes a round trip to know: a client may not have noticed that its server has gone."""
+    if client.client_state != "CLOSED":
+        answered = client.exists_async("/").wait(PROBE_TIMEOUT)
+        expect(answered and client.connected, "a client has not connected again")
 
 
 def close_client(client: "KazooClient") -> None:
