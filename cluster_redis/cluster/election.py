@@ -18,6 +18,7 @@ _SHARD_STAGGER_MS: Final = 30
 _FIRST_ATTEMPT_MS: Final = 150
 _MIN_RANK_DELAY_MS: Final = 2 * _FIRST_ATTEMPT_MS + 100
 _MAX_RANK_DELAY_MS: Final = 1000
+_OPEN_ATTEMPTS: Final = 2  # A slow disk delays votes past the retry, and they still count.
 _REDIS_RANK_DELAY_MS: Final = 1500  # One that runs Redis waits up to a second before it stands.
 
 
@@ -52,8 +53,8 @@ class Election:
         self._since_ms = 0
         self._attempts = 0
         self._retry_ms = 0
-        self._epoch = 0
-        self._votes: set[bytes] = set()
+        self._asked_ms = 0
+        self._votes: dict[int, set[bytes]] = {}  # By epoch, for the latest attempts.
         self._objection = ""
         bus.handlers[wire.AUTH_ACK] = self._on_vote
 
@@ -68,13 +69,21 @@ class Election:
             self._withdraw()
             self._against = master
             self._since_ms = self._clock.monotonic_ms()
-        if self._has_majority() and self._rules.finish_claim():
+        epoch = self._won_epoch()
+        if epoch and self._rules.finish_claim():
             self._against = None
-            self._role.take_over(self._epoch, "it has won the election")
+            self._role.take_over(epoch, "it has won the election")
             self._topology.set_trait(wire.STANDING, False)
-            self._epoch = 0
-        elif self._agenda.is_due(max(self._retry_ms, self._since_ms + self._delay_ms(master))):
+            self._withdraw()
+        elif self._agenda.is_due(self._next_attempt_ms(master, has_won=epoch != 0)):
             self._request_votes(master)
+
+    def _next_attempt_ms(self, master: Peer, has_won: bool) -> int:
+        due_ms = max(self._retry_ms, self._since_ms + self._delay_ms(master))
+        if has_won and self._rules.is_claim_alive():
+            # Starting over would throw away the rounds that are under way.
+            return max(due_ms, self._asked_ms + self._config.cluster_node_timeout)
+        return due_ms
 
     def _is_invited(self, master: Peer) -> bool:
         return self._manual.may_start() or master.traits & wire.YIELDING != 0
@@ -104,7 +113,8 @@ class Election:
         if self._against is not None:
             self._rules.abandon_claim()
         self._against = None
-        self._attempts = self._retry_ms = self._epoch = 0
+        self._attempts = self._retry_ms = 0
+        self._votes = {}
 
     def _delay_ms(self, master: Peer) -> int:
         """Fuller siblings go first, and shards that failed together take turns."""
@@ -140,8 +150,9 @@ class Election:
         self._retry_ms = now_ms + patience_ms + self._host.random.randrange(patience_ms // 2)
         self._agenda.at(self._retry_ms)
         self._attempts += 1
-        self._votes = set()
-        self._epoch = topology.current_epoch = topology.current_epoch + 1
+        self._asked_ms = now_ms
+        epoch = topology.current_epoch = topology.current_epoch + 1
+        self._votes = dict([*self._votes.items(), (epoch, set())][-_OPEN_ATTEMPTS:])
         topology.changed()
         self._rules.begin_claim()
 
@@ -154,13 +165,16 @@ class Election:
         if self._is_invited(master):
             request.traits |= wire.FORCE_ACK
         self._bus.send_to_each(voters, request)
-        self._host.report("election", f"Starting a failover election for epoch {self._epoch}")
+        self._host.report("election", f"Starting a failover election for epoch {epoch}")
 
     def _on_vote(self, link: BusLink, voter: Peer, message: Message) -> None:
-        if self._epoch and message.current_epoch == self._epoch:
-            self._votes.add(voter.id)
+        if message.current_epoch in self._votes:
+            self._votes[message.current_epoch].add(voter.id)
             self._agenda.soon()
 
-    def _has_majority(self) -> bool:
-        votes = sum(voter.id in self._votes for voter in self._topology.voters())
-        return self._epoch != 0 and votes >= self._topology.quorum()
+    def _won_epoch(self) -> int:
+        """The latest in which a majority has voted for this node, or 0."""
+        voters = {voter.id for voter in self._topology.voters()}
+        quorum = self._topology.quorum()
+        won = [epoch for epoch, votes in self._votes.items() if len(votes & voters) >= quorum]
+        return max(won, default=0)

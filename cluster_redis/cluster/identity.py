@@ -17,6 +17,7 @@ _ANNOUNCED: Final = (
     "cluster-replica-no-failover cluster-require-full-coverage"
 )
 _LAZY_SAVE_MS: Final = 100
+_LAZY_SAVE_SPACING: Final = 20  # In durations of the last save, which stalled the node.
 
 
 class Identity:
@@ -25,7 +26,7 @@ class Identity:
         self._config = config
         self._topology = topology
         self._path = config.path(config.cluster_config_file)
-        self._saved_ms = 0
+        self._lazy_save_ms = 0
         self._announced_ip = ""
         self.bus_port = config.cluster_port or (
             (config.tls_port if config.tls_cluster else config.port) + BUS_PORT_OFFSET
@@ -81,7 +82,7 @@ class Identity:
         topology = self._topology
         if not topology.should_save:
             return
-        if topology.must_save or self._host.clock.monotonic_ms() - self._saved_ms >= _LAZY_SAVE_MS:
+        if topology.must_save or self._host.clock.monotonic_ms() >= self._lazy_save_ms:
             try:
                 self._write()
             except OSError as error:
@@ -100,6 +101,8 @@ class Identity:
 
     def _write(self) -> None:
         host, topology = self._host, self._topology
+        began_ms = host.clock.monotonic_ms()
         host.disk.replace(self._path, format_file(topology, host.clock, self._config.tls_cluster))
         topology.must_save = topology.should_save = False
-        self._saved_ms = host.clock.monotonic_ms()
+        now_ms = host.clock.monotonic_ms()
+        self._lazy_save_ms = now_ms + max(_LAZY_SAVE_MS, _LAZY_SAVE_SPACING * (now_ms - began_ms))

@@ -58,6 +58,10 @@ class Rules:
         """The votes are in. True once this node may become the master."""
         return True
 
+    def is_claim_alive(self) -> bool:
+        """Whether `finish_claim` can still come true without another `begin_claim`."""
+        return True
+
     def abandon_claim(self) -> None:
         pass
 

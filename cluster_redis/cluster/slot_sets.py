@@ -29,13 +29,15 @@ def set_of(slots: Iterable[int]) -> int:
 
 def ranges(slots: int) -> list[tuple[int, int]]:
     """The first and last slot of each run, in order."""
-    bits = f"0{slots:b}"[::-1]
     found: list[tuple[int, int]] = []
-    first = bits.find("1")
-    while first >= 0:
-        end = bits.find("0", first)
+    edges = slots ^ slots << 1
+    while edges:
+        end = edges.bit_length() - 1
+        edges ^= 1 << end
+        first = edges.bit_length() - 1
+        edges ^= 1 << first
         found.append((first, end - 1))
-        first = bits.find("1", end)
+    found.reverse()
     return found
 
 

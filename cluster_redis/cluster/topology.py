@@ -151,8 +151,11 @@ class Topology:
     def assign(self, slots: int, owner: Peer | None) -> None:
         if not slots:
             return
-        for previous in self.owners_of(slots):
+        parties = self.owners_of(slots)
+        changes_voters = owner is None or not owner.slots
+        for previous in parties:
             previous.slots &= ~slots
+            changes_voters = changes_voters or not previous.slots
         for first, last in ranges(slots):
             self.owners[first : last + 1] = [owner] * (last - first + 1)
         self.disowned &= ~slots
@@ -164,7 +167,11 @@ class Topology:
                 owner.deserves_replicas = True
             owner.slots |= slots
             self.assigned |= slots
-        self.changed()
+        # An fsync on every node for every slot would set the pace of a resharding.
+        if changes_voters or self.my_master() in (owner, *parties):
+            self.changed()
+        else:
+            self.touched()
 
     def make_master(self, peer: Peer) -> None:
         if peer.is_master:

@@ -14,14 +14,13 @@ from cluster_redis.cluster.resharding.resharding import Resharding
 from cluster_redis.cluster.rules import Rules
 from cluster_redis.cluster.slot_sets import holds, lowest
 from cluster_redis.cluster.topology import Topology
-from cluster_redis.engine.block import Block, Wait
 from cluster_redis.engine.call import Call
-from cluster_redis.engine.client import CLIENT_ASKING, CLIENT_READONLY, Client
+from cluster_redis.engine.client import CLIENT_ASKING, CLIENT_READONLY
 from cluster_redis.engine.command import Handler
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.slots import SLOT_COUNT, key_slot
 from cluster_redis.resp.errors import CommandError, wrong_arity
-from cluster_redis.resp.reply import OK, Error, Reply
+from cluster_redis.resp.reply import OK, Reply
 from cluster_redis.text.numbers import parse_int, to_int
 
 
@@ -34,7 +33,6 @@ class SlotCommands:
         ownership: Ownership,
         rules: Rules,
     ) -> None:
-        self._blocking = engine.blocking
         self._db = engine.keyspace.dbs[0]
         self._topology = topology
         self._handover = resharding.handover
@@ -89,7 +87,7 @@ class SlotCommands:
         }
         topology.assign(slots, None)
 
-    def _set_slot(self, call: Call, argv: list[bytes]) -> Reply | Block:
+    def _set_slot(self, call: Call, argv: list[bytes]) -> Reply:
         topology = self._topology
         if not topology.myself.is_master:
             raise CommandError("ERR Please use SETSLOT only with masters.")
@@ -111,12 +109,11 @@ class SlotCommands:
         else:
             actions[action](slot, argv[4])
         topology.changed()
-        if not topology.myself.is_master:
-            return OK
-        is_news = self._move_log.share() or topology.withheld != 0
-        call.client.output_shows_data = True
-        must_wait = is_news and topology.myself.replicas and call.may_block
-        return self._answer_when_replicated(call.client) if must_wait else OK
+        if topology.myself.is_master:
+            self._move_log.share_before_replies()
+            # Under sync replication, the reply then waits until the replicas know.
+            call.client.output_shows_data = True
+        return OK
 
     def _require_settled(self, slot: int) -> None:
         task = self._tasks.active
@@ -127,15 +124,6 @@ class SlotCommands:
         refusal = self._rules.refuse_write()
         if refusal is not None:
             raise CommandError(refusal.message)
-
-    def _answer_when_replicated(self, client: Client) -> Block:
-        def answer(is_master: bool) -> None:
-            # Giving away its last slot demotes a master, and is no failure of an earlier step.
-            done = is_master or self._topology.holds_foreign_data
-            self._blocking.unblock(client, OK if done else Error("ERR I am no longer a master"))
-
-        self._move_log.when_replicated(answer)
-        return Wait(0, lambda: OK, interruptible=False)
 
     def _master_named(self, node_id: bytes, refusal: bytes) -> Peer:
         peer = known_node(self._topology, node_id, refusal)

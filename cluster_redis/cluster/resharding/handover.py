@@ -56,7 +56,7 @@ class Handover:
             self._host.log.notice(f"configEpoch updated after importing {format_slots(slots, ',')}")
         if source is not None:
             topology.moves.note_taken(slots, source.shard_id)
-        self._move_log.share()
+        self._move_log.share_before_replies()
         if topology.myself.replicas:
             topology.withheld |= slots
             self._move_log.when_replicated(partial(self._announce, slots))

@@ -46,6 +46,8 @@ class MoveLog:
         self._version = -1
         self._told: set[tuple[bytes, int]] = set()
         self._waiting: list[_Confirmation] = []
+        self._is_share_due = False
+        engine.output.before_replies(self._share_if_due)
 
     def state(self) -> bytes:
         fields = self._topology.moves.fields()
@@ -67,6 +69,17 @@ class MoveLog:
             self._propagation.emit(ANY_DB, argv, TO_REPLICAS)
         return True
 
+    def share_before_replies(self) -> None:
+        """Once for the whole turn: a pipeline may open thousands of slots, and the state grows."""
+        self._is_share_due = True
+
+    def _share_if_due(self) -> None:
+        if self._is_share_due:
+            self._is_share_due = False
+            if self._topology.myself.is_master and self.share():
+                self._executor.end_step()
+                self._replication.serving.flush()
+
     def when_replicated(self, callback: Callable[[bool], None]) -> None:
         """Call once the replicas have all of the stream so far; with False, after a demotion."""
         self._waiting.append(_Confirmation(callback, self._clock.monotonic_ms()))
@@ -79,6 +92,7 @@ class MoveLog:
     def step(self) -> None:
         topology = self._topology
         is_master = topology.myself.is_master
+        self._share_if_due()
         if not is_master:
             self._told = set()
         elif self._rules.may_serve():

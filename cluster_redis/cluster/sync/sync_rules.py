@@ -196,6 +196,9 @@ class SyncRules(Rules):
     def finish_claim(self) -> bool:
         return self._leadership.advance_claim()
 
+    def is_claim_alive(self) -> bool:
+        return self._council.holds_promise()
+
     def abandon_claim(self) -> None:
         if not self._leadership.is_leading:
             self._council.give_up()

@@ -33,6 +33,17 @@ def test_a_killed_master_is_replaced_just_after_the_timeout_and_never_before(see
     assert contents(master) == {key: b"v"}
 
 
+@pytest.mark.parametrize(("sync", "delay_ms"), [(False, 120), (True, 65)])
+def test_slow_answers_do_not_void_an_election(sync, delay_ms):
+    sim = ClusterSim(sync=sync)
+    (replica,) = sim.replicas[0]
+    first_epoch = topology(replica).current_epoch + 1
+    sim.set_delay(delay_ms, delay_ms)
+    sim.masters[0].kill()
+    sim.wait_for_promotion(replica)
+    assert myself(replica).config_epoch == first_epoch
+
+
 def test_a_minority_of_masters_suspects_but_cannot_fail_a_node(cluster):
     first, second, third = cluster.masters
     cluster.partition(first, second)

@@ -80,7 +80,31 @@ def test_a_target_tells_its_replica_before_anyone_else(cluster):
     cluster.run_for(TIMEOUT_MS // 2)
     assert topology(source).owners[SLOT] is myself(source)
     cluster.replicas[1][0].resume()
-    assert cluster.admin(target).read(within_ms=20) == b"OK"
+    cluster.run_until(lambda: topology(source).owners[SLOT].id == cluster.ids[target], 20)
+
+
+def test_a_pipeline_of_setslot_costs_one_round_trip_to_the_replica(either_cluster):
+    sim = either_cluster
+    source, target = sim.masters[:2]
+    operator, before = sim.admin(target), target.node.replication.offset()
+    for slot in range(1000):
+        operator.send("CLUSTER", "SETSLOT", slot, "IMPORTING", sim.ids[source])
+    began_ms = sim.now_ms
+    assert [operator.read() for _ in range(1000)] == [b"OK"] * 1000
+    assert sim.now_ms - began_ms < 20 and target.node.replication.offset() - before < 1000
+    sim.settle()
+    assert len(topology(sim.replicas[1][0]).moves.importing) == 1000
+
+
+def test_under_sync_replication_setslot_answers_once_the_replica_knows(sync_cluster):
+    sim = sync_cluster
+    source, target = sim.masters[:2]
+    sim.replicas[1][0].pause()
+    sim.admin(target).send("CLUSTER", "SETSLOT", SLOT, "IMPORTING", sim.ids[source])
+    sim.run_for(TIMEOUT_MS // 2)
+    assert not sim.admin(target).has_reply()
+    sim.replicas[1][0].resume()
+    assert sim.admin(target).read(within_ms=20) == b"OK"
 
 
 def test_a_successor_takes_a_slot_that_the_source_alone_was_told_to_give(cluster):
