@@ -8,7 +8,7 @@ from mini_zk.controls import Controls
 from mini_zk.ports import open_port
 from mini_zk.service import Service
 from mini_zk.writes.reaper import Reaper
-from mini_zk.zab.membership import Member, Membership
+from mini_zk.zab.membership import Membership
 from servers.core.host import Fatal, Host
 from servers.core.links import Link, LinkHandler, Listener
 
@@ -27,7 +27,7 @@ class Node:
     def __init__(self, host: Host, config: Config) -> None:
         self._host = host
         self._config = config
-        self._me = self._find_me(config.zab.membership)
+        self._me = config.zab.me
         self.service = Service(host, config, self._follow_membership)
         self._facts = Facts(host, config, self.service)
         self._words = Words(self._facts, config.admin.words)
@@ -44,9 +44,6 @@ class Node:
         self._tick()
         self._reap()
 
-    def _find_me(self, membership: Membership | None) -> Member | None:
-        return None if membership is None else membership.members.get(self._config.zab.my_id)
-
     def _own_name(self) -> str:
         return "" if self._me is None else self._me.host
 
@@ -59,7 +56,7 @@ class Node:
 
     def _follow_membership(self, membership: Membership) -> None:
         """A reconfig can move the client port. Connections that are open stay so."""
-        me, current = self._find_me(membership), self._facts.client
+        me, current = membership.members.get(self._config.zab.my_id), self._facts.client
         if me is None or not me.client_port:
             return
         self._me = me

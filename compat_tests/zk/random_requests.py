@@ -103,4 +103,6 @@ class RandomRequests:
     def _query(self):
         opcodes = [wire.GET_ACL, wire.COUNT_DESCENDANTS, wire.GET_EPHEMERALS, wire.SYNC]
         opcode = self._rng.choice([*opcodes, wire.WHO_AM_I])
-        return Request(opcode, b"" if opcode == wire.WHO_AM_I else string(self._path()))
+        # ZooKeeper echoes a sync's path unchecked, and garbles characters beyond U+FFFF in it.
+        path = self._path(odd=opcode != wire.SYNC)
+        return Request(opcode, b"" if opcode == wire.WHO_AM_I else string(path))

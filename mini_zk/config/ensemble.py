@@ -4,8 +4,15 @@ import re
 from os.path import join
 
 from mini_zk.config.properties import Line, Properties, parse_lines, read_text
+from mini_zk.zab.config_files import OUTSIDER_KEY
 from mini_zk.zab.interface import Settings
-from mini_zk.zab.membership import Membership, is_membership_key, parse_member, parse_membership
+from mini_zk.zab.membership import (
+    Member,
+    Membership,
+    is_membership_key,
+    parse_member,
+    parse_membership,
+)
 from servers.core.host import Fatal
 from servers.core.storage import Disk
 
@@ -21,11 +28,13 @@ def read_ensemble(properties: Properties, disk: Disk, config_path: str) -> Setti
     for key in ("initLimit", "syncLimit"):
         if membership is not None and properties.line(key) is None:
             raise properties.error(key, "is not set, and an ensemble needs it")
+    my_id = 0 if membership is None else _read_my_id(disk, join(data_dir, "myid"))
     return Settings(
         data_dir=data_dir,
         data_log_dir=properties.literal("dataLogDir") or data_dir,
-        my_id=0 if membership is None else _read_my_id(disk, join(data_dir, "myid")),
+        my_id=my_id,
         membership=membership,
+        me=_read_own_entry(properties, membership, my_id),
         config_path=config_path,
         tick_ms=properties.number("tickTime", 3000, low=1, high=100_000_000),
         init_limit=properties.number("initLimit", 10, low=1),
@@ -84,6 +93,20 @@ def _parse_members(lines: list[Line], source: str, version: int) -> Membership:
         return parse_membership([(line.key.lower(), line.value) for line in lines], version)
     except ValueError as error:
         raise Fatal(f"{source}: {error}") from None
+
+
+def _read_own_entry(
+    properties: Properties, membership: Membership | None, my_id: int
+) -> Member | None:
+    line = properties.line(OUTSIDER_KEY)
+    if membership is None:
+        return None
+    if my_id in membership.members or line is None:
+        return membership.members.get(my_id)
+    try:
+        return parse_member(f"server.{my_id}", line.value)
+    except ValueError as error:
+        raise line.error(str(error)) from None
 
 
 def _read_my_id(disk: Disk, path: str) -> int:

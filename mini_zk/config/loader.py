@@ -77,7 +77,7 @@ def _client_endpoint(properties: Properties, zab: Settings) -> Endpoint:
     """From `clientPort` and this server's own `server.N` line, which must not disagree."""
     static = _endpoint(properties, "clientPort", "clientPortAddress")
     if zab.membership is not None:
-        me = zab.membership.members.get(zab.my_id)
+        me = zab.me
     else:
         lines = properties.starting_with("server.")
         me = parse_member(lines[0].key, lines[0].value) if lines else None

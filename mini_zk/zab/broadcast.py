@@ -49,6 +49,7 @@ class Broadcast:
         self._to_observers = BytesWriter()
         self._pings = 0
         self._ping_due = False
+        self._activation_ping = 0  # The first after a change of membership, until it is answered.
 
     def start_at(self, zxid: int) -> None:
         self.proposed_zxid = self._committed_zxid = zxid
@@ -92,6 +93,17 @@ class Broadcast:
     def ping(self) -> None:
         self._ping_due = True
 
+    def activate_membership(self) -> None:
+        """Put the proposed membership in force. Commits wait until its quorum knows of that.
+
+        Otherwise that quorum could hold commits that the former one lacks, and still help one of
+        the former members to lead.
+        """
+        if self._configuration.proposed is not None:
+            self._configuration.activate(self._configuration.proposed)
+            self._activation_ping = self._pings + 1
+            self._ping_due = True
+
     def send_to(self, feed: Feed, data: bytes) -> None:
         """Send to one learner, behind what is queued for all."""
         self._send_queued()
@@ -124,9 +136,7 @@ class Broadcast:
             else:
                 self._commit(txn)
         if self.syncs and not self.retired:
-            answered = {feed.server: feed.answered_ping for feed in self.feeds}
-            answered[self._my_id] = self._pings + 1
-            self._answer_syncs(self._configuration.quorum_floor(answered))
+            self._answer_syncs(self._answered_by_quorum())
         self._history.snapshot_if_due()
 
     def _successor(self, zxid: int) -> int:
@@ -141,7 +151,16 @@ class Broadcast:
         ]
         return max(candidates)[1] if candidates else self._my_id
 
+    def _answered_by_quorum(self) -> int:
+        answered = {feed.server: feed.answered_ping for feed in self.feeds}
+        answered[self._my_id] = self._pings + 1
+        return self._configuration.quorum_floor(answered)
+
     def _stored_by_quorum(self) -> int:
+        if self._activation_ping:
+            if self._answered_by_quorum() < self._activation_ping:
+                return -1
+            self._activation_ping = 0
         stored = {self._my_id: self._history.log.durable_zxid}
         for feed in self.feeds:
             stored[feed.server] = feed.acked_zxid
@@ -158,7 +177,7 @@ class Broadcast:
         zxid = self._committed_zxid
         successor = self._successor(zxid)
         named = pack(">q", successor)
-        self._configuration.activate(self._configuration.latest())
+        self.activate_membership()
         write_packet(self._to_followers, COMMIT_AND_ACTIVATE, zxid, named)
         write_packet(self._to_observers, INFORM_AND_ACTIVATE, zxid, named + txn)
         self._history.apply_next()

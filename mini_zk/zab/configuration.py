@@ -18,6 +18,7 @@ class Configuration:
         self.active = settings.membership or Membership([self.me])
         self.proposed: Membership | None = None
         self.changeable = settings.reconfig_enabled and settings.membership is not None
+        self._configured_me = settings.me
         self._files = ConfigFiles(disk, settings.config_path)
         self._on_change = on_change
 
@@ -25,7 +26,7 @@ class Configuration:
         stored = self._files.load_proposed() if self.changeable else None
         if stored is not None and stored.version > self.active.version:
             self.proposed = stored
-        me = self.member(self.me.id)
+        me = self._configured_me or self.member(self.me.id)
         if me is None:
             raise Fatal(f"myid is {self.me.id}, but there is no server.{self.me.id} line")
         self.me = me

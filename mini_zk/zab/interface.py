@@ -14,7 +14,7 @@ from typing import Final, NamedTuple
 
 from mypy_extensions import mypyc_attr
 
-from mini_zk.zab.membership import Membership
+from mini_zk.zab.membership import Member, Membership
 
 LOOKING: Final = 0
 FOLLOWING: Final = 1
@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     data_log_dir: str
     my_id: int = 0
     membership: Membership | None = None  # None is standalone: one voter, no ports, no epochs.
+    me: Member | None = None  # This server's own entry, even if the membership lacks it.
     config_path: str = ""  # The zoo.cfg beside which a changed membership is saved.
     tick_ms: int = 2000
     init_limit: int = 10

@@ -221,9 +221,11 @@ class Leader(Role):
             return
         # An epoch's start stands for the history before it, which an equal epoch implies.
         theirs = (current, feed.last_zxid if counter_of(feed.last_zxid) else 0)
+        ours = (self._history.epochs.current, self._history.log.last_zxid)
         if not feed.promised:
             self._transitions.lost_backer(feed.server)
-        elif theirs > (self._history.epochs.current, self._history.log.last_zxid):
+        elif feed.server in self._configuration.active.voters and theirs > ours:
+            # One that is only proposed cannot be elected, and what it alone has is uncommitted.
             self._transitions.resign(f"server {feed.server} has a later history")
 
     def _make_progress(self) -> None:
@@ -278,7 +280,7 @@ class Leader(Role):
 
     def _establish(self) -> None:
         stays = self._configuration.lets_me_lead_on()
-        self._configuration.activate(self._configuration.latest())
+        self.broadcast.activate_membership()
         self._release_synced()
         if not stays:
             self.broadcast.retired = True

@@ -6,7 +6,6 @@ Run as a module with a seed, it replays that storm and prints its whole trace.
 import sys
 from random import Random
 
-from servers.core.host import Fatal
 from tests.zk.simulation.workload import User
 from tests.zk.simulation.world import World, server_line
 
@@ -68,7 +67,7 @@ class Storm:
             self.rng.choice(self._faults)()
             for machine in self.world.servers:
                 if not machine.running and self.rng.random() < 0.3:
-                    self._boot(machine)
+                    machine.boot()
 
     def _calm_down(self):
         sim, world = self.sim, self.world
@@ -79,7 +78,7 @@ class Storm:
             machine.disk.sync_delay_ms = (1, 4)
             machine.power_cut_at_disk_step(0)
             machine.resume()
-            self._boot(machine)
+            machine.boot()
         world.settle()
         self._expect_progress()
         self._expect_only_live_sessions_to_last()
@@ -115,19 +114,10 @@ class Storm:
         delay_ms = self.rng.choice([5, 60, 300, 900])
         self.sim.call_later(delay_ms, lambda: action() if self._faults else None)
 
-    def _boot(self, machine):
-        try:
-            machine.boot()
-        except Fatal as error:
-            if "there is no server." not in str(error):
-                raise
-            self.world.write_config(machine)  # As an operator does to bring a removed server back.
-            machine.boot()
-
     def _kill(self):
         machine = self._victim()
         machine.kill()
-        self._later(lambda: self._boot(machine))
+        self._later(machine.boot)
 
     def _cut_power(self):
         self._victim().power_cut_at_disk_step(self.rng.randint(1, 6))
@@ -136,7 +126,7 @@ class Storm:
         machine = self._victim()
         machine.kill()
         self.sim.run_for(100)
-        self._boot(machine)
+        machine.boot()
         machine.power_cut_at_disk_step(self.rng.randint(1, 10))
         self.sim.reset_links(self.world.leader() or machine)
 
@@ -144,7 +134,7 @@ class Storm:
         machine = self._victim()
         machine.kill()
         self.sim.run_for(self.rng.choice([20, 300]))
-        self._boot(machine)
+        machine.boot()
         for _ in range(100):
             self.sim.run_for(1)
             if machine.node and machine.node.service.ensemble.role.phase == "synchronization":
@@ -159,7 +149,7 @@ class Storm:
         self.sim.run_for(80)
         self.sim.reset_links(leader)
         leader.kill()
-        self._boot(leader)
+        leader.boot()
         self.sim.heal()
         if self.rng.random() < 0.7:
             leader.pause()
@@ -168,7 +158,7 @@ class Storm:
     def _black_out(self):
         for machine in self.world.servers:
             machine.power_cut()
-            self._later(lambda machine=machine: self._boot(machine))
+            self._later(machine.boot)
 
     def _partition(self):
         servers = self.rng.sample(self.world.servers, len(self.world.servers))

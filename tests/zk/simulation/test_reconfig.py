@@ -69,6 +69,67 @@ def test_promotion_that_was_cut_short_completes_with_the_unknowing_observer():
     assert voters(world.settle()) == voters(other) == [1, 2, 3, 4]
 
 
+def test_server_outside_the_membership_restarts_and_knows_that_it_is_outside():
+    world, _ = reconfigurable()
+    removed, joining = world.followers()[0], world.add_server()
+    client = world.client(world.settle())
+    assert client.call(client.reconfig, leaving=str(id_of(removed))).code == errors.OK
+    world.sim.run_for(50)
+
+    for machine in (removed, joining):
+        machine.kill()
+        machine.boot()
+        assert id_of(machine) not in voters(machine)
+        world.settle()
+        world.client(machine)
+
+    assert client.call(client.reconfig, server_line(4)).code == errors.OK
+    world.sim.run_for(50)
+    assert b"nonMember" not in joining.disk.read(CONFIG_PATH)
+
+
+def test_proposed_voter_with_the_longest_log_does_not_block_every_election():
+    world = World(0, voters=2, reconfigEnabled="true")
+    leader, (follower,) = world.settle(), world.followers()
+    world.add_server()
+    world.settle()
+    client = world.client(leader)
+    for machine in (leader, follower):
+        machine.disk.sync_delay_ms = (200, 200)
+    for path in (b"/a", b"/b", b"/c"):
+        client.create(path, path)
+        world.sim.run_for(20)
+    client.reconfig(members=f"{server_line(id_of(leader))},{server_line(3)}")
+    world.sim.run_until(lambda: leader.node.service.ensemble.configuration.proposed)
+
+    for machine in (leader, follower):
+        machine.power_cut()
+        machine.boot()
+
+    assert voters(world.settle()) == [id_of(leader), 3]
+
+
+def test_new_quorum_commits_nothing_on_its_own_until_it_knows_that_it_is_in_force():
+    world = World(0, voters=2, reconfigEnabled="true")
+    leader = world.settle()
+    newcomers = [world.add_server(), world.add_server()]
+    world.settle()
+    client, answers = world.client(leader), []
+    world.followers()[0].disk.sync_delay_ms = (100, 100)
+    client.reconfig(members=",".join(map(server_line, (id_of(leader), 3, 4))), done=answers.append)
+    world.sim.run_for(20)
+    client.create(b"/later", b"later", done=answers.append)
+    world.sim.run_for(30)
+
+    world.sim.partition(leader, newcomers, one_way=True)
+    world.sim.run_for(150)
+    assert [answer.code for answer in answers] == [errors.OK]
+
+    world.sim.heal()
+    world.sim.run_for(30)
+    assert [answer.code for answer in answers] == [errors.OK, errors.OK]
+
+
 def test_server_moves_to_other_ports():
     world, _ = reconfigurable()
     leader = world.settle()

@@ -51,10 +51,10 @@ class World:
         machine = self.sim.machine(f"10.0.0.{len(self.servers) + 1}", start_node)
         self.servers.append(machine)
         machine.disk.put("/data/myid", str(len(self.servers)).encode())
-        self.write_config(machine)
+        self._write_config(machine)
         return machine.boot()
 
-    def write_config(self, machine):
+    def _write_config(self, machine):
         """The current members and, if it is not among them, the server itself."""
         members = self.referee.membership.lines() if self.referee.membership else self._lines
         if not any(line.startswith(f"server.{id_of(machine)}=") for line in members):
