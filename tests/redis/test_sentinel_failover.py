@@ -2,9 +2,10 @@
 
 import pytest
 
-from cluster_redis.sentinel.failover import ELECTING
 from tests.redis.harness import ReplyError, seeds
 from tests.redis.sentinel_harness import DOWN_AFTER_MS, SentinelSim, record
+from tests.redis.sentinel_storm import SentinelStorm
+from tests.redis.sweep import chosen_seeds, sweep
 
 
 @pytest.mark.parametrize("seed", seeds(3))
@@ -144,46 +145,6 @@ def test_a_master_that_was_made_a_replica_by_hand_is_replaced():
     assert record(sim.ask(sim.sentinels[0])("SENTINEL MASTER main"))["config-epoch"] == "1"
 
 
-def disturb(sim):
-    machine = sim.rng.choice(sim.machines)
-    fault = sim.rng.choice(["kill", "power_cut", "pause", "isolate", "split", "kill master"])
-    if fault == "kill master":
-        sim.master_by(sim.rng.choice([s for s in sim.sentinels if s.running])).kill()
-    elif fault == "isolate":
-        sim.isolate(machine)
-    elif fault == "split":
-        side = sim.rng.sample(sim.machines, len(sim.machines) // 2)
-        sim.partition(side, [other for other in sim.machines if other not in side])
-    else:
-        getattr(machine, fault)()
-
-
-def restore(sim):
-    sim.heal()
-    for machine in sim.machines:
-        machine.resume()
-        machine.boot()
-
-
-@pytest.mark.parametrize("seed", seeds(3))
-def test_an_epoch_has_one_leader_and_one_master_whatever_fails(seed):
-    sim = SentinelSim(seed, delay_ms=(1, 40), appendonly="yes")
-    leaders, masters = {}, {}
-
-    def check_epochs():
-        for sentinel in sim.sentinels:
-            if sentinel.running:
-                monitor = sentinel.node.sentinel.monitors.by_name["main"]
-                if monitor.failover and monitor.failover.state != ELECTING:
-                    assert leaders.setdefault(monitor.failover.epoch, sentinel) is sentinel
-                master = sim.master_by(sentinel)
-                assert masters.setdefault(monitor.service.config_epoch, master) is master
-
-    sim.after_each_event(check_epochs)
-    for _ in range(3):
-        for _ in range(sim.rng.randint(1, 2)):
-            disturb(sim)
-            sim.run_for(sim.rng.randint(0, 3 * DOWN_AFTER_MS))
-        restore(sim)
-
-    sim.run_until(sim.settled_master, within_ms=120_000)
+@pytest.mark.simulation
+def test_an_epoch_has_one_leader_and_one_master_whatever_fails():
+    sweep(SentinelStorm, chosen_seeds(8))

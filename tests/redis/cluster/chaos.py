@@ -1,5 +1,8 @@
 """Overlapping faults on a cluster under load, with its promises checked after every event."""
 
+import re
+from collections import Counter
+
 from cluster_redis.keyspace.slots import key_slot
 from tests.redis.cluster.actors import Actor, Writer, move_atomically, move_by_keys
 from tests.redis.cluster.harness import TIMEOUT_MS, ClusterSim, contents, myself, topology
@@ -7,50 +10,55 @@ from tests.redis.cluster.harness import TIMEOUT_MS, ClusterSim, contents, myself
 _TAGS = [b"a", b"b", b"c", b"d"]
 _NODE_FAULTS = ["kill", "kill", "restart", "power", "power-at-write", "wipe", "stop", "pause"]
 _LINK_FAULTS = ["isolate", "isolate", "cut", "split", "reset"]
-_OTHER_EVENTS = ["failover", "failover", "bump", "recover", "recover"]
+_OTHER_EVENTS = ["failover", "failover", "bump", "skew", "delay", "recover", "recover"]
+_SIZES = [(3, 1), (3, 1), (3, 2), (4, 1), (3, 1), (5, 1), (3, 1)]
 
 
 class Chaos:
-    """Each round is a burst of faults, then healing, then a check of what has survived."""
+    """A burst of faults, then healing, then a check of what has survived."""
 
-    def __init__(self, seed, sync):
-        shards, replicas = [(3, 1), (3, 1), (3, 2), (4, 1), (3, 1), (5, 1), (3, 1)][seed % 7]
-        self.fsync_always = seed % 3 == 0
+    def __init__(self, shape, sync):
+        self.fsync_always = shape % 3 == 0
         sim = self.sim = ClusterSim(
-            seed,
-            shards,
-            replicas,
+            shape,
+            *_SIZES[shape % 7],
             sync,
-            delay_ms=(1, 2 + seed % 5 * 4),
             appendonly="yes",
             appendfsync="always" if self.fsync_always else "everysec",
             cluster_ping_interval=TIMEOUT_MS // 2,
             cluster_allow_replica_migration="no",
-            cluster_require_full_coverage="no" if seed % 4 == 1 else "yes",
-            min_replicas_to_write=int(sync and seed % 5 == 2),
+            cluster_require_full_coverage="no" if shape % 4 == 1 else "yes",
+            min_replicas_to_write=int(sync and shape % 5 == 2),
             hz=2,
         )
         self.shards = [
             [master, *rest] for master, rest in zip(sim.masters, sim.replicas, strict=True)
         ]
-        self.writers = [Writer(sim, tag, lossless=sync) for tag in _TAGS]
-        self.replicated = {writer: [] for writer in self.writers}
         self.moved = 0
+        self._move = None
+        self._on_every_copy = {}
+        self._unsure_shards = []
         self._damaged = []
         self._books = {}
-        self._versions = None
+        self._seen = {}
         sim.after_each_event(self._check_ownership)
 
-    def run(self, rounds=2):
-        for _ in range(rounds):
-            self._round()
-        self._check_one_winner_an_epoch()
-
-    def _round(self):
+    def run(self, seed):
+        """Return how many acknowledged writes were lost."""
         sim, rng = self.sim, self.sim.rng
-        self._damaged = []
-        for writer in self.writers:
-            writer.stopping = False
+        sim.seed = seed
+        rng.seed(seed)
+        sim.set_delay(1, rng.choice([2, 6, 10, 18]))
+        self.writers = [Writer(sim, tag, lossless=sim.sync) for tag in _TAGS]
+        self._first_owners = {writer.slot: sim.owner_of(writer.slot) for writer in self.writers}
+        self._storm()
+        self._converge()
+        self._check_elections()
+        self._check_copies()
+        return sum(self._check_writes(writer) for writer in self.writers)
+
+    def _storm(self):
+        sim, rng = self.sim, self.sim.rng
         actors = [Actor(sim, writer.script()) for writer in self.writers]
         # Faults that pile up on the shards that matter find more than scattered ones.
         slot = rng.choice(self.writers).slot
@@ -59,8 +67,10 @@ class Chaos:
             targets = rng.choice([shard for shard in self.shards if shard is not focus])
             actors.append(Actor(sim, self._reshard(slot, focus, targets)))
             focus = focus + targets
-        for _ in range(rng.randint(3, 8)):
+        sim.run_for(100)
+        for _ in range(rng.randint(3, 9)):
             sim.run_for(rng.choice([0, 3, 10, 30, 300, TIMEOUT_MS + rng.randrange(600)]))
+            self._note_replicated()
             self._inject(rng.choice(focus if rng.random() < 0.75 else sim.machines))
         sim.run_for(rng.choice([10, TIMEOUT_MS + rng.randrange(60), 2 * TIMEOUT_MS]))
         self._heal()
@@ -68,8 +78,13 @@ class Chaos:
             writer.stopping = True
         sim.run_until(lambda: all(actor.done for actor in actors))
         sim.run_for(300)
-        self._converge()
-        self._check_data()
+
+    def _note_replicated(self):
+        for writer in self.writers:
+            shard = self._shard_of(self._first_owners[writer.slot])
+            if all(machine.running for machine in shard):
+                copies = [set(_entries(machine, writer)) for machine in shard]
+                self._on_every_copy[writer] = set(writer.acknowledged).intersection(*copies)
 
     def _shard_of(self, machine):
         return next(shard for shard in self.shards if machine in shard)
@@ -111,6 +126,11 @@ class Chaos:
             Actor(sim, (step for step in [request]))
         elif fault == "bump":
             Actor(sim, (step for step in [(machine, "CLUSTER", "BUMPEPOCH")] if sim.sync))
+        elif fault == "skew":
+            machine.skew_ms = rng.randint(-600_000, 600_000)
+            sim.note(f"{machine.ip} has its clock set off by {machine.skew_ms} ms")
+        elif fault == "delay":
+            sim.set_delay(1, rng.choice([2, 40, 150]))
         else:
             sim.heal()
             machine.resume()
@@ -119,6 +139,8 @@ class Chaos:
     def _damage(self, machine, fault):
         """Lose a node's data, unless that would leave the promise nothing to stand on."""
         if fault != "wipe" and self.fsync_always:
+            # A replica may have shown writes that it had yet to sync.
+            self._unsure_shards.append(self._shard_of(machine))
             if fault == "power":
                 machine.power_cut()
             else:
@@ -140,6 +162,7 @@ class Chaos:
 
     def _heal(self):
         self.sim.heal()
+        self.sim.set_delay(1, 10)
         for machine in self.sim.machines:
             machine.disk.steps_until_power_cut = 0
             machine.resume()
@@ -155,7 +178,7 @@ class Chaos:
         for machine in sim.machines:
             machine.boot()
         sim.run_until(lambda: not any(self._is_busy(machine) for machine in sim.machines))
-        if not sim.sync and self.moved:
+        if not sim.sync and self._move:
             # A failover may have lost the last steps of a move. An operator would repeat them.
             sim.run_for(3 * TIMEOUT_MS)
             slot, sources, targets = self._move
@@ -169,48 +192,74 @@ class Chaos:
         view = topology(machine)
         return view.moves.staged or machine.node.engine.pauses.by_purpose
 
-    def _check_data(self):
+    def _check_writes(self, writer):
         sim = self.sim
-        for writer in self.writers:
-            stored = contents(sim.owner_of(writer.slot))
-            log = stored.get(writer.log_key, b"")
-            entries = [log[at : at + 6] for at in range(0, len(log), 6)]
-            assert len(set(entries)) == len(entries)
-            # Without sync replication, only what every replica had received is safe.
-            is_moved = self.moved >> writer.slot & 1
-            safe = writer.acknowledged if sim.sync else [] if is_moved else self.replicated[writer]
-            assert not set(safe) - set(entries), f"{writer.log_key} lost writes\n{sim.describe()}"
-            self.replicated[writer] = entries
-            if sim.sync:
-                assert stored.get(writer.flag_key) in writer.flag_may_be, sim.describe()
-        for shard in self.shards:
-            assert all(contents(machine) == contents(shard[0]) for machine in shard), sim.describe()
-            slots = topology(shard[0]).my_master().slots
-            stray = [key for key in contents(shard[0]) if not slots >> key_slot(key) & 1]
-            assert not stray or not sim.sync, sim.describe()
+        owner = sim.owner_of(writer.slot)
+        entries = _entries(owner, writer)
+        assert len(set(entries)) == len(entries), f"{writer.log_key} has a write twice"
+        lost = set(writer.acknowledged) - set(entries)
+        if sim.sync:
+            assert not lost, f"{writer.log_key} has lost {sorted(lost)}"
+            flag = contents(owner).get(writer.flag_key)
+            assert flag in writer.flag_may_be, f"{writer.flag_key} has the outdated value {flag}"
+        elif not self.moved >> writer.slot & 1 and self._shard_of(owner) not in self._unsure_shards:
+            safe = self._on_every_copy.get(writer, set())
+            assert not lost & safe, f"{writer.log_key} has lost writes that every replica had"
+        return len(lost)
 
-    def lost_writes(self):
-        return sum(
-            len(set(writer.acknowledged) - set(self.replicated[writer])) for writer in self.writers
-        )
+    def _check_copies(self):
+        for first, *others in self.shards:
+            stored = contents(first)
+            assert all(contents(other) == stored for other in others), f"copies of {first} differ"
+            slots = topology(first).my_master().slots
+            stray = [key for key in stored if not slots >> key_slot(key) & 1]
+            assert not stray or not self.sim.sync, f"{first} keeps {stray} of another shard"
 
     def _check_ownership(self):
-        """One owner a slot and epoch. A move takes its epoch without a vote, so it is exempt."""
-        nodes = [machine for machine in self.sim.machines if machine.node is not None]
-        versions = [topology(machine).version for machine in nodes]
-        if versions == self._versions:
-            return
-        self._versions = versions
-        claimed = {}
-        for machine in nodes:
-            me = myself(machine)
-            slots = me.slots & ~self.moved
-            assert not claimed.get(me.config_epoch, 0) & slots, f"{machine.ip} shares its epoch"
-            claimed[me.config_epoch] = claimed.get(me.config_epoch, 0) | slots
-            if self.sim.sync:
-                self._books[machine] = machine.node.cluster.rules.book
+        """One owner a slot and epoch."""
+        for machine in self.sim.machines:
+            if machine.node is not None:
+                view = machine.node.cluster.topology
+                if self._seen.get(view) != view.version:
+                    self._seen[view] = view.version
+                    self._check_claim(machine, view.myself)
 
-    def _check_one_winner_an_epoch(self):
-        reports = [report for machine in self.sim.machines for report in machine.reports]
-        wins = [text for kind, text in reports if kind == "promoted"]
-        assert len(wins) == len(set(wins)), wins
+    def _check_claim(self, machine, me):
+        if self.sim.sync:
+            self._books[machine] = machine.node.cluster.rules.book
+        slots = me.slots & ~self.moved
+        for other in self.sim.machines if slots else ():
+            if other is not machine and other.node is not None:
+                rival = myself(other)
+                is_shared = rival.config_epoch == me.config_epoch and rival.slots & slots
+                if is_shared and self._was_granted_epoch(machine):
+                    assert not self._was_granted_epoch(other), f"{machine} shares its epoch"
+
+    def _was_granted_epoch(self, machine):
+        """A move or BUMPEPOCH takes one without a vote, and a tie is then broken afterwards."""
+        epoch = myself(machine).config_epoch
+        won = _reported(machine, "promoted", r"at epoch (\d+)")
+        return epoch <= len(self.sim.machines) or (str(epoch),) in won
+
+    def _check_elections(self):
+        """A master votes once an epoch, and a winner has had the votes of a majority."""
+        sim = self.sim
+        votes = Counter()
+        for machine in sim.machines:
+            assert not [line for line in machine.log if "Internal error" in line], machine
+            cast = _reported(machine, "vote", r"granted to (\w+) .* epoch (\d+)")
+            assert len({epoch for _, epoch in cast}) == len(cast), f"{machine} has voted twice"
+            votes.update(cast)
+        for machine in sim.machines:
+            for (epoch,) in _reported(machine, "promoted", r"at epoch (\d+)"):
+                count = votes[sim.ids[machine].decode(), epoch]
+                assert count > len(self.shards) // 2, f"{machine} has won with {count} votes"
+
+
+def _entries(machine, writer):
+    log = contents(machine).get(writer.log_key, b"")
+    return [log[at : at + 6] for at in range(0, len(log), 6)]
+
+
+def _reported(machine, wanted, pattern):
+    return [re.search(pattern, text).groups() for kind, text in machine.reports if kind == wanted]
