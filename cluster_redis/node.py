@@ -7,8 +7,9 @@ from cluster_redis.cluster.standalone import install_standalone
 from cluster_redis.config.settings import Config, ConfigError
 from cluster_redis.controls import Controls
 from cluster_redis.engine.active_expiry import ActiveExpiry
+from cluster_redis.engine.client_budget import ClientBudget
 from cluster_redis.engine.connection import Connections
-from cluster_redis.engine.eviction import ClientEviction, Eviction
+from cluster_redis.engine.eviction import Eviction
 from cluster_redis.engine.listeners import Listeners
 from cluster_redis.engine.parts import Engine
 from cluster_redis.engine.table import data_commands
@@ -16,6 +17,7 @@ from cluster_redis.engine.transactions import Transactions
 from cluster_redis.persistence.commands import StorageCommands
 from cluster_redis.persistence.dump_restore import DumpCommands
 from cluster_redis.persistence.persistence import Persistence
+from cluster_redis.persistence.restatement import restate_keys
 from cluster_redis.replication.commands import ReplicationCommands
 from cluster_redis.replication.replication import Replication
 from cluster_redis.scripting.scripting import Scripting
@@ -59,7 +61,7 @@ class Node:
             engine.commands.add(Transactions(engine).commands())
             ActiveExpiry(engine)
             Eviction(engine)
-        ClientEviction(engine)
+        ClientBudget(engine)
         Controls(engine)
 
     def _install_administration(self) -> None:
@@ -82,6 +84,7 @@ class Node:
         self.persistence = Persistence(engine, self.scripting.libraries)
         self.replication = Replication(engine, self.persistence)
         engine.commands.add(DumpCommands(self.persistence.dataset).commands())
+        engine.executor.restate_keys = restate_keys
         StorageCommands(engine, self.persistence).install()
         ReplicationCommands(engine, self.replication, self.persistence.aof).install()
 

@@ -2,11 +2,14 @@
 
 import codecs
 from collections.abc import Callable
+from typing import Final
 
 from cluster_redis.acl.selector import UNKNOWN_NAME, RuleError, has_separator
 from cluster_redis.acl.user import UnmatchedParenthesis, User, join_selectors
 from cluster_redis.config.settings import ConfigError, Line
 from cluster_redis.resp.reply import to_text
+
+_NO_BREAK_SPACE: Final = "\N{NO-BREAK SPACE}".encode()
 
 
 def parse_acl_file(text: bytes, path: str, new_user: Callable[[bytes], User]) -> dict[bytes, User]:
@@ -19,7 +22,9 @@ def parse_acl_file(text: bytes, path: str, new_user: Callable[[bytes], User]) ->
         words = line.split()
         if not words or words[0].startswith(b"#"):
             continue
-        if words[0].lower() != b"user" or len(words) < 2:
+        if _NO_BREAK_SPACE in words[0]:
+            problems.append(f"{path}:{number} has a no-break space; use plain spaces.")
+        elif words[0].lower() != b"user" or len(words) < 2:
             problems.append(
                 f"{path}:{number} should start with user keyword followed by the username."
             )
@@ -62,14 +67,14 @@ def _build(user: User, words: list[bytes]) -> list[str]:
     except UnmatchedParenthesis as error:
         return [str(error)]
     problems: list[str] = []
-    for rule in rules:
+    for number, rule in enumerate(rules, 1):
         try:
             user.apply(rule)
         except RuleError as error:
             # Any other bad rule may be a mistyped password, which must stay out of the log.
             quotable = str(error) == UNKNOWN_NAME
-            prefix = f"Error in applying operation '{to_text(rule)}': " if quotable else ""
-            problems.append(f"{prefix}{error}")
+            prefix = f"Error in applying operation {to_text(rule)!a}: "
+            problems.append(f"{prefix}{error}" if quotable else f"{error} (rule {number})")
     return problems
 
 

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple, TypeAlias
 from cluster_redis.engine.command import Command
 from cluster_redis.engine.flags import ACL_NAMES, NO_AUTH
 from cluster_redis.engine.keyspec import ACCESS, DELETE, INSERT, UPDATE
-from cluster_redis.text.glob import glob_match
+from cluster_redis.text.glob import standing_match
 
 # Finds a command by its original `name` or `container|name`, whatever `rename-command` did.
 Catalog: TypeAlias = Callable[[bytes], Command | None]
@@ -182,7 +182,7 @@ class Selector:
         if key_flags & (INSERT | UPDATE | DELETE):
             needed |= _WRITE
         for pattern, access in self._keys.items():
-            if access & needed == needed and glob_match(pattern, key):
+            if access & needed == needed and standing_match(pattern, key):
                 return True
         return False
 
@@ -195,7 +195,7 @@ class Selector:
             return True
         if is_pattern:
             return name in self._channels
-        return any(glob_match(pattern, name) for pattern in self._channels)
+        return any(standing_match(pattern, name) for pattern in self._channels)
 
     def key_rules(self) -> list[bytes]:
         if self.all_keys:

@@ -49,9 +49,16 @@ def get(call: Call, argv: list[bytes]) -> Reply:
 def mget(call: Call, argv: list[bytes]) -> Reply:
     db = call.db
     values: list[bytes | None] = []
+    copies: dict[bytes, bytes] = {}  # A buffer is copied once, however often it is named.
     for index in range(1, len(argv)):
-        value = db.read(argv[index])
-        values.append(string_of(value) if value is not None and is_string(value) else None)
+        key = argv[index]
+        value = db.read(key)
+        if value is None or isinstance(value, bytes):
+            values.append(value)
+            continue
+        if key not in copies and is_string(value):
+            copies[key] = string_of(value)
+        values.append(copies.get(key))
     return values
 
 

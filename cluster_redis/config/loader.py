@@ -114,7 +114,10 @@ def _read_line(config: Config, whole: Line, depth: int) -> None:
     elif name == "loadmodule":
         raise line.error("'loadmodule': modules are not supported by this server")
     elif name not in OBSOLETE or count != 1:
-        raise line.error(f"{name!a}: Bad directive or wrong number of arguments")
+        # With no-break spaces the name is the whole line, which may hold a password.
+        name, no_break_space, _ = name.partition("\N{NO-BREAK SPACE}")
+        hint = " (the line has a no-break space; use plain spaces)" if no_break_space else ""
+        raise line.error(f"{name!a}: Bad directive or wrong number of arguments{hint}")
 
 
 def _set(config: Config, name: str, words: list[bytes]) -> None:

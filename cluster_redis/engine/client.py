@@ -8,7 +8,7 @@ from mypy_extensions import i64
 
 from cluster_redis.keyspace.db import Db
 from cluster_redis.keyspace.propagation import TO_ALL
-from cluster_redis.resp.encode import write_reply
+from cluster_redis.resp.encode import ReplyTooLarge, write_reply
 from cluster_redis.resp.reply import Reply
 from servers.core.links import Link
 
@@ -38,12 +38,16 @@ CLIENT_NO_TOUCH: Final = 1 << 19
 CLIENT_TRACKING: Final = 1 << 20
 CLIENT_UNIX_SOCKET: Final = 1 << 21
 CLIENT_TLS: Final = 1 << 22
+CLIENT_THROTTLED: Final = 1 << 23  # Its requests wait until it has read some of its replies.
 
 CLIENT_OBEYED: Final = CLIENT_MASTER | CLIENT_REPLAY
 CLIENT_NO_BLOCKING: Final = CLIENT_OBEYED | CLIENT_SCRIPT | CLIENT_MULTI
-CLIENT_HALTED: Final = CLIENT_BLOCKED | CLIENT_POSTPONED | CLIENT_CLOSING | CLIENT_CLOSED
+CLIENT_HALTED: Final = (
+    CLIENT_BLOCKED | CLIENT_POSTPONED | CLIENT_THROTTLED | CLIENT_CLOSING | CLIENT_CLOSED
+)
 _DEAF: Final = CLIENT_OBEYED | CLIENT_REPLICA | CLIENT_SCRIPT | CLIENT_CLOSED
 _UNANSWERED: Final = _DEAF | CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_REPLY_SKIP_NEXT
+_TOO_LARGE: Final = b"-ERR the command ran, but its reply exceeds 2 GiB; closing the connection\r\n"
 
 
 @final
@@ -89,6 +93,7 @@ class Client:
         self.bytes_in: i64 = 0
         self.bytes_out: i64 = 0
         self.unparsed_bytes = 0
+        self.last_owed = 0  # The unsent output at the latest check for idleness.
         self.backlog_bytes = 0  # Output that a replica is owed but that is kept elsewhere.
 
         self.postponed_argv: list[bytes] | None = None
@@ -124,7 +129,14 @@ class Client:
             self._late_pushes.append(message)
 
     def _write(self, reply: object) -> None:
-        write_reply(self.out, reply, self.protocol == 3)
+        start = len(self.out)
+        try:
+            write_reply(self.out, reply, self.protocol == 3)
+        except ReplyTooLarge:
+            # The command has run, so an error alone could be mistaken for a refusal.
+            self.out.truncate(start)
+            self.out.write(_TOO_LARGE)
+            self.flags |= CLIENT_CLOSING
         self.request_flush()
 
     def request_flush(self) -> None:

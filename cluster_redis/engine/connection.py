@@ -28,6 +28,7 @@ from servers.core.links import Link, LinkHandler
 
 _LARGE_OUTPUT: Final = 16 * 1024
 _STRANGER_QUERY_LIMIT: Final = 1 << 20  # No configured limit is lower.
+_ARGUMENT_OVERHEAD: Final = 48
 _NEVER_IDLE: Final = (
     CLIENT_MASTER
     | CLIENT_REPLICA
@@ -88,7 +89,8 @@ class Connection(LinkHandler):
             except ProtocolError as error:
                 self._refuse(str(error))
             self._serving = False
-        self._client.unparsed_bytes = self._parser.unparsed()
+        parser = self._parser
+        self._client.unparsed_bytes = parser.unparsed() + parser.arguments() * _ARGUMENT_OVERHEAD
 
     def _run_requests(self) -> None:
         client = self._client
@@ -112,7 +114,7 @@ class Connection(LinkHandler):
             # Encoding a long reply must not be charged to the next command.
             clock_is_stale = len(client.out) - owed > _LARGE_OUTPUT
             if len(client.out) > _LARGE_OUTPUT:
-                self._engine.output.enforce_limit(client)
+                self._engine.output.restrain(client)
 
     def _read_ahead(self) -> bool:
         parser = self._parser
@@ -229,8 +231,12 @@ class Connections(ClientObserver):
         timeout_ms = engine.config.timeout * 1000
         now_ms = engine.host.clock.monotonic_ms()
         for client in list(self._by_client):
-            if client.over_soft_limit_ms and engine.output.enforce_limit(client):
+            owed = engine.output.pending(client)
+            if (owed or client.over_soft_limit_ms) and engine.output.restrain(client):
                 continue
+            if owed != client.last_owed:  # Taking in a long reply is not being idle.
+                client.last_owed = owed
+                client.active_ms = now_ms
             if 0 < timeout_ms < now_ms - client.active_ms and not client.flags & _NEVER_IDLE:
                 engine.host.log.verbose("Closing idle client")
                 engine.clients.close(client)

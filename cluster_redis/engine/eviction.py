@@ -1,4 +1,4 @@
-"""Keeping within `maxmemory` and `maxmemory-clients`."""
+"""Keeping within `maxmemory`."""
 
 from bisect import insort
 from typing import Final
@@ -7,7 +7,6 @@ from mypy_extensions import i64
 
 from cluster_redis.engine.admission import STAGE_MEMORY, Guard
 from cluster_redis.engine.call import Call
-from cluster_redis.engine.client import CLIENT_MASTER, CLIENT_NO_EVICT, CLIENT_REPLICA, Client
 from cluster_redis.engine.command import Command
 from cluster_redis.engine.flags import DENY_OOM
 from cluster_redis.engine.parts import Engine
@@ -19,8 +18,6 @@ from cluster_redis.values.base import NO_DEADLINE
 _OUT_OF_MEMORY: Final = Error("OOM command not allowed when used memory > 'maxmemory'.")
 _POOL_SIZE: Final = 16
 _KEYS_BETWEEN_CLOCK_READS: Final = 16
-_SMALLEST_CLIENT_LIMIT: Final = 128 * 1024
-_NEVER_EVICTED: Final = CLIENT_MASTER | CLIENT_REPLICA | CLIENT_NO_EVICT
 
 
 class Eviction(Guard):
@@ -150,34 +147,3 @@ def _candidates(db: Db, volatile: bool) -> int:
 
 def _first_deadline(db: Db) -> int:
     return db.store.deadline_at(db.store.deadlines.position_in(0))
-
-
-class ClientEviction:
-    """Disconnects the clients with the largest buffers while all together hold too much."""
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        engine.output.before_replies(self._enforce)
-
-    def _enforce(self) -> None:
-        engine = self._engine
-        limit = engine.config.maxmemory_clients
-        if limit < 0:
-            limit = engine.config.maxmemory * -limit // 100
-        if limit == 0:
-            return
-        clients = [
-            each for each in engine.clients.by_id.values() if not each.flags & _NEVER_EVICTED
-        ]
-        excess = sum(map(self._buffered, clients)) - max(limit, _SMALLEST_CLIENT_LIMIT)
-        if excess > 0:
-            clients.sort(key=self._buffered)
-        while excess > 0:
-            client = clients.pop()
-            excess -= self._buffered(client)
-            engine.host.log.notice(f"Evicting client: id={client.id}")
-            engine.stats.evicted_clients += 1
-            engine.clients.close(client)
-
-    def _buffered(self, client: Client) -> int:
-        return client.unparsed_bytes + client.queued_bytes + self._engine.output.pending(client)

@@ -91,6 +91,7 @@ class Executor:
         self.slow_observer = CommandObserver()  # Its `after` hears of the commands that took...
         self.slow_threshold_us: i64 = NEVER_SLOW  # ...at least this long.
         self.on_obeyed_error: Callable[[Call, list[bytes], Error], None] | None = None
+        self.restate_keys: Callable[[Call, Command, list[bytes]], None] | None = None
         self._observers: list[CommandObserver] = []
         self._clock = host.clock
         self._log = host.log
@@ -259,7 +260,7 @@ class Executor:
         view.writing = command.flags & WRITE != 0
         view.depth += 1
         call.replicated = False
-        outcome = self._call_handler(call, command, argv)
+        outcome = self._call_handler(call, command, argv, dirty)
         view.depth -= 1
         view.writing = was_writing
         # A command that ran others, as EXEC and EVAL do, is replicated through theirs.
@@ -278,7 +279,9 @@ class Executor:
                 observer.after(call, command, argv, outcome, duration_us)
         return outcome
 
-    def _call_handler(self, call: Call, command: Command, argv: list[bytes]) -> Reply | Block:
+    def _call_handler(
+        self, call: Call, command: Command, argv: list[bytes], dirty: i64
+    ) -> Reply | Block:
         handler = command.handler
         assert handler is not None
         try:
@@ -287,15 +290,35 @@ class Executor:
             return refusal.reply
         except Fatal:
             raise
-        except MemoryError:
-            return Error("OOM not enough memory for the command")
-        except Exception as error:
-            import traceback
+        except Exception as bug:
+            error = self._report_bug(command, bug)
+        if command.flags & WRITE and not call.from_primary and self._propagation.is_active():
+            self._keep_copies_true(call, command, argv, self._journal.dirty != dirty)
+        return error
 
-            self._log.warning(f"Internal error in {command.full_name.decode()}:")
-            for line in "".join(traceback.format_exception(error)).splitlines():
-                self._log.warning(line)
-            return Error(f"ERR internal error ({type(error).__name__}); see the server's log")
+    def _report_bug(self, command: Command, bug: Exception) -> Error:
+        import traceback
+
+        kind = type(bug).__name__
+        # The exception's own text is left out, since it may quote a value or a password.
+        self._log.warning(f"Internal error in {command.full_name.decode()}: {kind}")
+        for line in "".join(traceback.format_tb(bug.__traceback__)).splitlines():
+            self._log.warning(line)
+        if isinstance(bug, MemoryError):
+            return Error("OOM not enough memory for the command")
+        return Error(f"ERR internal error ({kind}); see the server's log")
+
+    def _keep_copies_true(
+        self, call: Call, command: Command, argv: list[bytes], wrote: bool
+    ) -> None:
+        stop = Fatal(f"Stopping: {command.full_name.decode()} left data that cannot be replicated.")
+        if command.keys and self.restate_keys is not None:
+            try:
+                self.restate_keys(call, command, argv)
+            except Exception:
+                raise stop from None
+        elif wrote:
+            raise stop
 
     def _count_call(
         self, call: Call, command: Command, argv: list[bytes], outcome: object, duration_us: i64

@@ -10,6 +10,8 @@ from servers.core.host import Host
 from servers.core.links import Acceptor, Address, Listener, Tls
 
 _WILDCARDS: Final = {"*": "0.0.0.0", "::*": "::"}
+# Kept from clients, so that a flood of them cannot stop the node from opening its files and links.
+_RESERVED_DESCRIPTORS: Final = 32
 _TLS_SETTINGS: Final = (
     "tls-port tls-cert-file tls-key-file tls-key-file-pass tls-ca-cert-file tls-ca-cert-dir "
     "tls-auth-clients tls-protocols tls-ciphers"
@@ -51,6 +53,7 @@ class Listeners:
 
     def open(self) -> None:
         config = self._config
+        self._fit_maxclients()
         self._open_tcp()
         self._open_tls()
         if config.unixsocket:
@@ -61,6 +64,7 @@ class Listeners:
                 raise ConfigError(f"Failed opening Unix socket: {error}") from None
         if not (self.tcp or self.tls or self.unix):
             raise ConfigError("Configured to not listen anywhere, exiting.")
+        config.on_change(self._check_maxclients, "maxclients")
         config.on_change(self._rebind, "bind")
         config.on_change(self._move_tcp, "port")
         config.on_change(self._move_tls, *_TLS_SETTINGS.split())
@@ -68,6 +72,26 @@ class Listeners:
     def kinds(self) -> list[str]:
         by_kind = {"tcp": self.tcp, "unix": self.unix, "tls": self.tls}
         return [kind for kind, listeners in by_kind.items() if listeners]
+
+    def _most_clients(self) -> int:
+        return self._host.usage().max_descriptors - _RESERVED_DESCRIPTORS
+
+    def _fit_maxclients(self) -> None:
+        most = self._most_clients()
+        if most < 1:
+            raise ConfigError("Your current 'ulimit -n' is not enough for the server to start.")
+        if most < self._config.maxclients:
+            self._config.maxclients = most
+            self._host.log.warning(
+                f"maxclients has been reduced to {most}. If you need more, increase 'ulimit -n'."
+            )
+
+    def _check_maxclients(self) -> None:
+        if self._config.maxclients > (most := self._most_clients()):
+            raise ConfigError(
+                "The operating system is not able to handle the specified number of clients, "
+                f"try with {most}"
+            )
 
     def _open_tcp(self) -> None:
         _close_all(self.tcp)

@@ -2,18 +2,21 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Final, final
 
 from librt.strings import BytesWriter
 from mypy_extensions import mypyc_attr
 
 from cluster_redis.config.settings import Config
+from cluster_redis.engine.admission import Admission
 from cluster_redis.engine.client import (
     CLIENT_CLOSED,
     CLIENT_CLOSING,
     CLIENT_MASTER,
     CLIENT_REPLICA,
     CLIENT_SUBSCRIBED,
+    CLIENT_THROTTLED,
     Client,
 )
 from cluster_redis.engine.clients import ClientObserver, Clients
@@ -22,6 +25,10 @@ from servers.core.host import Host
 from servers.core.outbox import Outbox
 
 _SPECIALLY_LIMITED: Final = CLIENT_REPLICA | CLIENT_SUBSCRIBED
+_NEVER_THROTTLED: Final = _SPECIALLY_LIMITED | CLIENT_MASTER | CLIENT_THROTTLED
+_UNREAD_LIMIT: Final = 64 << 20
+_STRANGER_UNREAD_LIMIT: Final = 1 << 20
+_THROTTLE_CHECK_MS: Final = 5
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -46,7 +53,10 @@ class _Ticket:
 
 @final
 class Output(ClientObserver):
-    def __init__(self, host: Host, config: Config, clients: Clients, stats: Stats) -> None:
+    def __init__(
+        self, host: Host, config: Config, clients: Clients, admission: Admission, stats: Stats
+    ) -> None:
+        self._admission = admission
         self._before_replies: list[Callable[[], None]] = []
         self._gates: list[Gate] = []
         self._tickets: deque[_Ticket] = deque()
@@ -158,6 +168,36 @@ class Output(ClientObserver):
             self._outbox.close(link)
             self._clients.forget(client)
 
+    def restrain(self, client: Client) -> bool:
+        """Keep a client from asking faster than it reads. True if it was disconnected.
+
+        Its requests are still taken in, since many clients send a whole pipeline before they read.
+        """
+        if self.enforce_limit(client):
+            return True
+        if self._admission.auth_required and not client.authenticated:
+            if self.pending(client) > _STRANGER_UNREAD_LIMIT:
+                self._drop(client)
+                return True
+        elif self._is_unlimited(client) and self.pending(client) > _UNREAD_LIMIT:
+            client.flags |= CLIENT_THROTTLED
+            self._release_once_read(client)
+        return False
+
+    def _is_unlimited(self, client: Client) -> bool:
+        return not self._limits_normal_clients and not client.flags & _NEVER_THROTTLED
+
+    def _release_once_read(self, client: Client) -> None:
+        # The link cannot tell us: a gate may be holding the output.
+        if client.flags & CLIENT_CLOSED:
+            return
+        if self.pending(client) > _UNREAD_LIMIT // 2:
+            again = partial(self._release_once_read, client)
+            self._host.clock.call_later(_THROTTLE_CHECK_MS, again)
+        else:
+            client.flags &= ~CLIENT_THROTTLED
+            self._clients.resumable.append(client)
+
     def enforce_limit(self, client: Client) -> bool:
         """Disconnect a client that is over `client-output-buffer-limit`. True if it was."""
         if client.flags & CLIENT_MASTER:
@@ -182,12 +222,15 @@ class Output(ClientObserver):
         else:
             client.over_soft_limit_ms = 0
         if over:
-            self._host.log.warning(
-                f"Client id={client.id} closed for overcoming of output buffer limits."
-            )
-            self._stats.client_output_buffer_limit_disconnections += 1
-            self._clients.close(client)
+            self._drop(client)
         return over
+
+    def _drop(self, client: Client) -> None:
+        self._host.log.warning(
+            f"Client id={client.id} closed for overcoming of output buffer limits."
+        )
+        self._stats.client_output_buffer_limit_disconnections += 1
+        self._clients.close(client)
 
     def on_close(self, client: Client) -> None:
         client.out = BytesWriter()

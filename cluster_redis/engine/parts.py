@@ -40,7 +40,7 @@ class Engine:
         self.watches = Watches(self.keyspace)
         self.blocking = Blocking(host.clock, self.keyspace, self.clients, self.stats)
         self.pauses = Pauses(host.clock, self.keyspace.view, self.admission, self.blocking)
-        self.output = Output(host, config, self.clients, self.stats)
+        self.output = Output(host, config, self.clients, self.admission, self.stats)
         self.shutdown = Shutdown(host, config, self.admission, self.blocking, self.pauses)
         self.executor = Executor(
             host,

@@ -6,7 +6,7 @@ from cluster_redis.engine.client import CLIENT_SUBSCRIBED, Client
 from cluster_redis.keyspace.slots import key_slot
 from cluster_redis.resp.encode import encode_reply
 from cluster_redis.resp.reply import Encoded, Push
-from cluster_redis.text.glob import glob_match
+from cluster_redis.text.glob import standing_match
 
 
 class Subscriptions:
@@ -84,7 +84,7 @@ class Broker:
         if clients is not None:
             count += _deliver(clients, Push([b"message", channel, message]))
         for pattern, clients in self.patterns.by_name.items():
-            if glob_match(pattern, channel):
+            if standing_match(pattern, channel):
                 count += _deliver(clients, Push([b"pmessage", pattern, channel, message]))
         return count
 

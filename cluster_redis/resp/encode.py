@@ -35,6 +35,11 @@ _PUSH: Final = 62  # >
 _VERBATIM: Final = 61  # =
 _ATTRIBUTES: Final = 124  # |
 _LARGEST_QUICK_INTEGER: Final = 1 << 60
+_LARGEST_OUTPUT: Final = 1 << 31
+
+
+class ReplyTooLarge(Exception):
+    """A short request can name one large value any number of times."""
 
 
 def _write_header(out: BytesWriter, marker: u8, count: i64) -> None:
@@ -109,6 +114,8 @@ def _write_integer(out: BytesWriter, value: int) -> None:
 def _write_items(out: BytesWriter, items: Sequence[object], resp3: bool) -> None:
     listed: list[object] = items if isinstance(items, list) else list(items)
     for item in listed:
+        if len(out) > _LARGEST_OUTPUT:
+            raise ReplyTooLarge
         if isinstance(item, bytes):
             write_bulk(out, item)
         else:

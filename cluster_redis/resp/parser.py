@@ -63,6 +63,10 @@ class RequestParser:
         """As `unparsed`, less the arguments that are already whole."""
         return len(self._buffer) - self._at + self._chunk_bytes
 
+    def arguments(self) -> i64:
+        """How many arguments of an unfinished request are whole."""
+        return len(self._argv)
+
     def next(self) -> list[bytes] | None:
         """The next request, or None if more bytes are needed. A blank request has no words."""
         argv = self._parse()

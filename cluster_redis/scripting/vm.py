@@ -31,7 +31,7 @@ _WIRE: Final = 4
 _STOP: Final = 5
 
 _MODULES: Final = (
-    *("support", "null", "compiler", "watchdog", "random", "standard"),
+    *("support", "null", "compiler", "watchdog", "random", "matcher", "patterns", "standard"),
     *("binary", "bit", "struct", "cmsgpack", "json_encoder", "json_decoder", "cjson"),
     *("redis", "reply", "registration", "entry"),
 )

@@ -4,6 +4,8 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from cluster_redis.resp.errors import CommandError
+
 _STAR: Final = 42
 _DASH: Final = 45
 _QUESTION: Final = 63
@@ -11,7 +13,10 @@ _OPEN: Final = 91
 _BACKSLASH: Final = 92
 _CLOSE: Final = 93
 _CARET: Final = 94
-_NO_MATCH: Final = -1
+_NO_STAR: Final = -1
+_MAX_STARS: Final = 1000
+_FREE_STEPS: Final = 4096
+_STEPS_PER_BYTE: Final = 64
 
 
 def is_literal(pattern: bytes) -> bool:
@@ -24,7 +29,7 @@ def is_literal(pattern: bytes) -> bool:
 def glob_match(pattern: bytes, text: bytes, ignore_case: bool = False) -> bool:
     """As in Redis, only the empty pattern matches the empty text; callers treat `*` apart.
 
-    Only the latest star is ever retried, so no pattern takes exponential time.
+    Only the latest star is ever retried, and the retries are rationed, so the time is linear.
     """
     if ignore_case:
         pattern, text = pattern.lower(), text.lower()
@@ -34,20 +39,31 @@ def glob_match(pattern: bytes, text: bytes, ignore_case: bool = False) -> bool:
         return pattern_size == 0
     at: i64 = 0
     index: i64 = 0
-    after_star: i64 = _NO_MATCH
+    after_star: i64 = _NO_STAR
     star_end: i64 = 0
+    stars: i64 = 0
+    steps_left: i64 = _FREE_STEPS + _STEPS_PER_BYTE * text_size
     while index < text_size:
+        if steps_left < 0:
+            raise CommandError("ERR the pattern is too complex")
         if at < pattern_size and pattern[at] == _STAR:
+            if at != after_star:
+                stars += 1
             at += 1
+            steps_left -= 1
             if at == pattern_size:
                 return True
+            if stars > _MAX_STARS:
+                return False  # Where Redis gives up.
             after_star = at
             star_end = index
             continue
-        at = _match_byte(pattern, at, text[index]) if at < pattern_size else _NO_MATCH
-        if at != _NO_MATCH:
+        following = _match_byte(pattern, at, text[index]) if at < pattern_size else -(at + 1)
+        steps_left -= (following if following > 0 else -following) - at
+        if following > 0:
+            at = following
             index += 1
-        elif after_star == _NO_MATCH:
+        elif after_star == _NO_STAR:
             return False
         else:
             star_end += 1
@@ -58,8 +74,16 @@ def glob_match(pattern: bytes, text: bytes, ignore_case: bool = False) -> bool:
     return at == pattern_size
 
 
+def standing_match(pattern: bytes, text: bytes) -> bool:
+    """For a subscription or a permission, whose complexity is no fault of the current client."""
+    try:
+        return glob_match(pattern, text)
+    except CommandError:
+        return False
+
+
 def _match_byte(pattern: bytes, at: i64, byte: i64) -> i64:
-    """Where the pattern goes on, if its element at `at` accepts `byte`."""
+    """Where the element at `at` ends, negated if it does not accept `byte`."""
     element: i64 = pattern[at]
     if element == _QUESTION:
         return at + 1
@@ -68,7 +92,7 @@ def _match_byte(pattern: bytes, at: i64, byte: i64) -> i64:
     if element == _BACKSLASH and at + 1 < len(pattern):
         at += 1
         element = pattern[at]
-    return at + 1 if element == byte else _NO_MATCH
+    return at + 1 if element == byte else -(at + 1)
 
 
 def _signed(byte: i64) -> i64:
@@ -96,4 +120,4 @@ def _match_class(pattern: bytes, at: i64, byte: i64) -> i64:
             at += 2
         elif element == byte:
             found = True
-    return at if found != negated else _NO_MATCH
+    return at if found != negated else -at

@@ -136,6 +136,10 @@ def test_a_script_stays_within_its_node_and_slot(redis_cluster):
         "while true do end",
         "while true do pcall(function() while true do end end) end",
         "coroutine.wrap(function() while true do end end)()",
+        pytest.param(
+            "return ('a'):rep(10000):find(('.-'):rep(9) .. 'b')",
+            marks=pytest.mark.ours_only("Redis cannot interrupt a search"),
+        ),
     ],
 )
 def test_an_endless_script_makes_others_busy_until_it_is_killed(redis_server, r, endless):

@@ -77,6 +77,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
         ("prot 1", "'prot': Bad directive"),
         ("port 70000", "between 0 and 65535"),
         ("port 1 # note", "a comment needs a line of its own"),
+        ("port\N{NO-BREAK SPACE}1", "'port': .*no-break space"),
         ('dir "a', "Unbalanced quotes"),
         ("loadmodule x.so", "'loadmodule'"),
         ("tls-ciphersuites TLS_AES_128_GCM_SHA256", "tls-ciphersuites is not supported"),

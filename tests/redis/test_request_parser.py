@@ -6,6 +6,7 @@ import pytest
 
 from cluster_redis.resp.encode import encode_command
 from cluster_redis.resp.parser import MAX_LINE, ProtocolError, RequestParser
+from tests.redis.fuzzing import cases, mangle
 
 
 def cut(rng, data):
@@ -43,13 +44,15 @@ def test_requests_survive_any_cutting(seed):
     assert (parser.consumed, parser.unparsed()) == (len(wire), 0)
 
 
+@pytest.mark.fuzz
 def test_damaged_input_reads_the_same_however_it_is_cut():
     rng = random.Random(1)
-    for _ in range(500):
+    for _ in cases():
         wire = bytearray(b"*2\r\n$4\r\nECHO\r\n$10\r\n0123456789\r\nPING 'a b'\r\n*1\r\n$0\r\n\r\n")
         for _ in range(rng.randint(1, 3)):
             wire[rng.randrange(len(wire))] = rng.choice(b"\r\n$*-019 \"'x")
-        assert parse(cut(rng, bytes(wire))) == parse([bytes(wire)])
+        damaged = mangle(rng, wire) if rng.random() < 0.5 else bytes(wire)
+        assert parse(cut(rng, damaged)) == parse([damaged])
 
 
 def test_consumed_counts_whole_requests_only():

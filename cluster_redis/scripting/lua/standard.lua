@@ -6,7 +6,7 @@ local behind, fail = support.behind, support.fail
 local pairs, rawget, rawset, setmetatable = pairs, rawget, rawset, setmetatable
 local insert, type, unpack = table.insert, type, unpack
 
-local MAX_REPETITIONS, MAX_RESULTS = 5000, 8000
+local LONG_STRING, MAX_RESULTS = 100000, 8000
 
 local function copy(original, replacements)
   local twin = {}
@@ -15,36 +15,15 @@ local function copy(original, replacements)
   return twin
 end
 
--- The matcher recurses in C for each repetition in a pattern, with no limit of its own.
-local function check_pattern(pattern)
-  local _, repetitions = string.gsub(pattern, "[?*+-]", "")
-  if repetitions > MAX_REPETITIONS then fail("pattern too complex") end
-end
+local rep, strings = string.rep, copy(string, modules.patterns)
 
-local find, match, gmatch, gsub = string.find, string.match, string.gmatch, string.gsub
-local patterns = {}
-
-function patterns.find(text, pattern, start, plain)
-  if not plain and type(pattern) == "string" and #pattern > MAX_REPETITIONS then
-    check_pattern(pattern)
+-- C would take seconds to repeat nothing, or to fill memory a byte at a time.
+function strings.rep(text, count)
+  if text == "" and type(count) == "number" then return "" end
+  if type(text) == "string" and type(count) == "number" and #text * count > LONG_STRING then
+    watchdog.look()
   end
-  return find(text, pattern, start, plain)
-end
-
-function patterns.match(text, pattern, start)
-  if type(pattern) == "string" and #pattern > MAX_REPETITIONS then check_pattern(pattern) end
-  return match(text, pattern, start)
-end
-
-function patterns.gmatch(text, pattern)
-  if type(pattern) == "string" and #pattern > MAX_REPETITIONS then check_pattern(pattern) end
-  return gmatch(text, pattern)
-end
-patterns.gfind = patterns.gmatch
-
-function patterns.gsub(text, pattern, replacement, limit)
-  if type(pattern) == "string" and #pattern > MAX_REPETITIONS then check_pattern(pattern) end
-  return gsub(text, pattern, replacement, limit)
+  return rep(text, count)
 end
 
 local function guarded_insert(target, ...)
@@ -73,7 +52,7 @@ local globals = {
   ),
   math = support.read_only(copy(math, modules.random)),
   os = support.read_only({ clock = os.clock }),
-  string = support.read_only(copy(string, patterns)),
+  string = support.read_only(strings),
   table = support.read_only(copy(table, { insert = guarded_insert })),
 }
 

@@ -18,6 +18,7 @@ watchdog.stop = stop
 local function look()
   if should_stop() then stop() end
 end
+watchdog.look = look
 sethook(look, "", INSTRUCTIONS_BETWEEN_LOOKS)
 
 -- What a script may see of an error. Only a fault in the node raises a Python object.

@@ -1,10 +1,7 @@
 """A data set of every type, ways to compare data sets, and helpers for faults."""
 
-import os
-
 from tests.redis.harness import PORT
 
-FUZZ_CASES = int(os.environ.get("FUZZ_CASES", "300"))
 FOLDER = "/data/appendonlydir"
 MANIFEST = f"{FOLDER}/appendonly.aof.manifest"
 SNAPSHOT = "/data/dump.rdb"
@@ -140,16 +137,3 @@ def syncs(machine):
     """How many full and partial syncs a node has served."""
     counts = machine.node.replication.serving.counts
     return counts.full, counts.partial
-
-
-def mangle(rng, data):
-    """`data` with a few bytes changed, cut, inserted or repeated."""
-    data = bytearray(data)
-    for _ in range(rng.choice([1, 1, 2, 5])):
-        at = rng.randrange(len(data) + 1)
-        span = rng.choice([0, 1, 1, 1, 4, 8])
-        huge = rng.choice([b"\x80", b"\x81", b"\xc3", b"$", b"*"]) + rng.choice([b"\xff", b"9"]) * 8
-        data[at : at + span] = rng.choice(
-            [rng.randbytes(span), b"\xff" * span, bytes(span), b"", huge, data[at - 9 : at]]
-        )
-    return bytes(data)

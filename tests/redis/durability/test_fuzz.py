@@ -3,6 +3,8 @@
 from contextlib import suppress
 from random import Random
 
+import pytest
+
 from cluster_redis.persistence.aof_replay import AofSource
 from cluster_redis.persistence.footer import seal, unseal
 from cluster_redis.persistence.loading import LoadError
@@ -12,9 +14,12 @@ from cluster_redis.persistence.rdb_format import CorruptData
 from cluster_redis.persistence.rdb_reader import RdbReader
 from cluster_redis.replication.download import Download
 from cluster_redis.replication.handshake import SyncFailed
-from tests.redis.durability.kit import FUZZ_CASES, SNAPSHOT, fill, last_increment, mangle
+from tests.redis.durability.kit import SNAPSHOT, fill, last_increment
 from tests.redis.durability.test_rdb_format import OLD_ENCODINGS
+from tests.redis.fuzzing import FUZZ_CASES, cases, mangle
 from tests.redis.harness import ReplyError
+
+pytestmark = pytest.mark.fuzz
 
 
 def payloads(r):
@@ -25,22 +30,22 @@ def payloads(r):
 
 def test_a_mangled_value_is_refused_or_can_be_saved_again(machine, r):
     rng, bodies, config = Random(1), payloads(r), machine.node.engine.config
-    refused = 0
-    for _ in range(10 * FUZZ_CASES):
+    refused, count = 0, max(FUZZ_CASES, 3000)
+    for _ in cases(count):
         try:
             value = load_value(mangle(rng, rng.choice(bodies)), config)
         except CorruptData:
             refused += 1
         else:
             load_value(unseal(dump_value(value, config)), config)
-    assert 0 < refused < 10 * FUZZ_CASES
+    assert 0 < refused < count
 
 
 def test_a_mangled_value_that_restore_accepts_can_be_used(r):
     rng, bodies = Random(2), payloads(r)
     uses = ["XINFO STREAM k FULL", "XAUTOCLAIM k workers bob 0 0", "XTRIM k MAXLEN 1", "COPY k c"]
     uses += ["HGETALL k", "ZPOPMIN k 2", "SPOP k", "LPOP k", "ARSCAN k 0 9", "PFCOUNT k", "DEL c"]
-    for _ in range(FUZZ_CASES):
+    for _ in cases():
         try:
             r("RESTORE", "k", 0, seal(mangle(rng, rng.choice(bodies))), "REPLACE")
         except ReplyError as error:
@@ -57,7 +62,7 @@ def test_a_mangled_snapshot_is_refused_or_unchanged(machine, r):
     fill(r, large=12)
     r("SAVE")
     rng, data = Random(3), machine.disk.read(SNAPSHOT)
-    for _ in range(FUZZ_CASES):
+    for _ in cases():
         mangled = mangle(rng, data)
         loader = machine.node.persistence.dataset.loader(RdbReader(mangled))
         with suppress(CorruptData):
@@ -76,7 +81,7 @@ def test_a_mangled_log_is_refused_or_gives_the_same_data(sim):
     last_write = data.rindex(b"*3")
     node = sim.node().node
     rng, refused = Random(4), 0
-    for _ in range(FUZZ_CASES):
+    for _ in cases():
         # With its checksum gone too, damage to the last write cannot be told from a foreign one.
         node.engine.host.disk.put("/log", mangle(rng, data[:last_write]) + data[last_write:])
         node.persistence.dataset.clear()
@@ -93,7 +98,7 @@ def test_a_mangled_log_is_refused_or_gives_the_same_data(sim):
 def test_a_mangled_manifest_is_refused_or_reads_back():
     rng = Random(5)
     data = b'# covers 1-2\nfile "a b.1.rdb" seq 1 type b\nfile a.1.aof seq 1 type i startoffset 0\n'
-    for _ in range(FUZZ_CASES):
+    for _ in cases():
         with suppress(CorruptData):
             manifest = decode_manifest(mangle(rng, data))
             assert decode_manifest(manifest.encode()) == manifest
@@ -101,7 +106,7 @@ def test_a_mangled_manifest_is_refused_or_reads_back():
 
 def test_a_download_ends_at_the_same_byte_however_it_is_cut():
     rng, mark = Random(6), b"m" * 39 + b"!"
-    for _ in range(FUZZ_CASES):
+    for _ in cases():
         body = rng.choice([b"", b"m" * 100, rng.randbytes(rng.randrange(200))])
         framed = rng.choice(
             [b"$%d\r\n%b" % (len(body), body), b"$EOF:%b\r\n%b%b" % (mark, body, mark)]

@@ -1,0 +1,122 @@
+"""What one client can make a node hold or do, and what a bug in a handler costs."""
+
+import pytest
+
+from cluster_redis.engine.command import Command
+from cluster_redis.engine.flags import WRITE
+from cluster_redis.engine.keyspec import RW, key_at
+from cluster_redis.resp.encode import encode_command
+from cluster_redis.text.glob import glob_match
+from servers.core.host import Fatal
+from tests.redis.durability.kit import FAR, contents, follow, restart, wait_level
+
+MEGABYTE = 1 << 20
+
+
+def owed(machine):
+    engine = machine.node.engine
+    return max(map(engine.output.pending, engine.clients.by_id.values()))
+
+
+def test_a_slow_reader_is_served_as_fast_as_it_reads(sim, machine, r):
+    r("SET", "big", bytes(MEGABYTE))
+    slow = sim.client(machine)
+    sim.run_until(lambda: slow.probe.opened)
+    slow.probe.link.pause_reading()
+    slow.probe.send(b"GET big\r\nINCR served\r\n" * 100)
+    sim.run_for(2000)
+    assert int(r("GET served")) <= 65
+    assert owed(machine) <= 66 * MEGABYTE
+
+    slow.probe.link.resume_reading()
+    for number in range(1, 101):
+        assert (len(slow.read()), slow.read()) == (MEGABYTE, number)
+
+
+def test_a_stranger_that_does_not_read_is_dropped(sim):
+    machine = sim.node(requirepass="secret")
+    stranger = sim.client(machine)
+    sim.run_until(lambda: stranger.probe.opened)
+    stranger.probe.link.pause_reading()
+    stranger.probe.send(b"A\n" * 100_000)
+    sim.run_until(lambda: machine.node.engine.stats.client_output_buffer_limit_disconnections)
+
+
+def test_a_client_that_is_still_reading_is_not_idle(sim):
+    client = sim.client(sim.node())
+    client("SET", "big", bytes(MEGABYTE))
+    sim.set_delay(4000, 4000)
+    client.send("CONFIG SET timeout 1")
+    for _ in range(10):
+        client.send("GET big")
+        sim.run_for(400)
+    assert [len(client.read()) for _ in range(11)] == [2] + [MEGABYTE] * 10
+    assert not client.closed
+
+
+def test_the_largest_holder_goes_when_clients_together_hold_too_much(sim):
+    machine = sim.node(maxmemory_clients="1mb")
+    modest, greedy = sim.client(machine), sim.client(machine)
+    modest.probe.send(encode_command([b"ECHO", bytes(100_000)])[:-2])
+    greedy.probe.send(b"*2000000000\r\n" + b"$0\r\n\r\n" * 20_000)
+    sim.run_until(lambda: greedy.closed)
+    modest.probe.send(b"\r\n")
+    assert modest.read() == bytes(100_000)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [b"*" + b"a" * 2000 + b"b", b"*[" + b"b" * 2000 + b"]", b"*" + b"?" * 2000 + b"b"],
+    ids=["letters", "class", "wildcards"],
+)
+def test_a_glob_that_needs_quadratic_time_hurts_only_its_author(sim, machine, r, pattern):
+    name = b"a" * 4000
+    r("SET", name, "v")
+    assert r.error("KEYS", pattern) == "ERR the pattern is too complex"
+    sim.client(machine)("PSUBSCRIBE", pattern)
+    assert r("PUBLISH", name, "hello") == 0
+
+
+def test_ordinary_globs_are_within_the_ration_on_long_texts():
+    assert glob_match(b"*[a-zA-Z0-9_-]:user:*:x", b"a:user" * 10_000 + b":1:x")
+    assert glob_match(b"*a" * 1000, b"a" * 1000)
+    assert not glob_match(b"*a" * 1001, b"a" * 1001)  # As in Redis.
+
+
+def add_faulty_command(machine, keys):
+    def pop_and_fail(call, argv):
+        call.db.for_write(b"list").pop(True)
+        call.db.delete(b"string")
+        raise ValueError(argv[-1])
+
+    machine.node.engine.commands.add([Command(b"faulty", pop_and_fail, -1, WRITE, keys)])
+
+
+@pytest.mark.parametrize("items", [["last"], ["a", "b"]])
+def test_a_write_that_fails_half_way_costs_one_error_and_no_divergence(sim, items):
+    master = sim.node(appendonly="yes")
+    replica = follow(sim, master)
+    add_faulty_command(master, [key_at(1, RW), key_at(2, RW)])
+    r = sim.client(master)
+    r("RPUSH", "list", *items)
+    r("PEXPIREAT", "list", FAR)
+    r("SET string v")
+
+    assert r.error("FAULTY list string hunter2").startswith("ERR internal error (ValueError)")
+
+    assert r("LRANGE list 0 -1") == [item.encode() for item in items[1:]]
+    assert not [line for line in master.log if "hunter2" in line]
+    wait_level(sim, master, replica)
+    expected = contents(r)
+    assert contents(sim.client(replica)) == expected
+    assert contents(restart(sim, master)) == expected
+
+
+def test_a_node_stops_if_it_cannot_tell_what_a_failed_write_changed(sim):
+    machine = sim.node(appendonly="yes")
+    add_faulty_command(machine, [])
+    r = sim.client(machine)
+    r("RPUSH list a b")
+    r("SET string v")
+    with pytest.raises(Fatal, match="faulty left data that cannot be replicated"):
+        r("FAULTY")
