@@ -144,7 +144,7 @@ def _float_bounds(options: dict[bytes, bytes]) -> tuple[LongDouble, LongDouble]:
 
 
 def _increx_deadline(call: Call, options: dict[bytes, bytes]) -> int:
-    for unit in TIMES & options.keys():
+    for unit in TIMES.intersection(options):
         return parse_deadline(call, unit, options[unit], "increx")
     if b"enx" in options:
         raise CommandError("ERR ENX flag requires an expiration")
