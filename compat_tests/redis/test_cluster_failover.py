@@ -4,7 +4,6 @@ import pytest
 import redis
 import trustme
 
-from compat_tests.redis.cluster_load import Load
 from servers import RedisCluster, wait_until
 from servers.lab.ports import PortClaims
 
@@ -21,22 +20,6 @@ def test_a_client_goes_on_after_its_master_is_killed(real):
         master.restart()
         cluster.wait_healthy()
         assert cluster.replicas_of(successor) == [master]
-
-
-@pytest.mark.ours_only("Redis has no cluster-sync-replication")
-def test_sync_replication_loses_nothing_to_kills_pauses_and_partitions():
-    config = QUICK | {"cluster-sync-replication": True}
-    with RedisCluster(config=config) as cluster:
-        with Load(cluster) as load:
-            for fault in ("isolate", "kill", "pause"):
-                master = cluster.masters()[0]
-                cluster.isolate(master) if fault == "isolate" else getattr(master, fault)()
-                cluster.wait_for_failover(master)
-                cluster.heal()
-                master.resume() if master.running else master.restart()
-                cluster.wait_healthy()
-                load.wait_for_progress()
-        assert load.lost() == []
 
 
 def test_the_bus_and_replication_run_over_tls_with_a_password(real, tmp_path):

@@ -9,7 +9,7 @@ from tests.redis.cluster.harness import myself
 from tests.redis.harness import PORT, ReplyError
 
 UNKNOWN = object()
-_PATIENCE_MS = 1500
+_PATIENCE_MS = (1500, 5000)
 
 
 class Actor:
@@ -42,7 +42,8 @@ class Actor:
             0, lambda: self._poll(client, request)
         )
         client.send(*words)
-        self._sim.call_later(_PATIENCE_MS, lambda: self._poll(client, request, give_up=True))
+        patience_ms = self._sim.rng.choice(_PATIENCE_MS)
+        self._sim.call_later(patience_ms, lambda: self._poll(client, request, give_up=True))
 
     def _poll(self, client, request, give_up=False):
         if request is not self._request:

@@ -9,7 +9,8 @@ from tests.redis.cluster.harness import TIMEOUT_MS, ClusterSim, contents, myself
 
 _TAGS = [b"a", b"b", b"c", b"d"]
 _NODE_FAULTS = ["kill", "kill", "restart", "power", "power-at-write", "wipe", "stop", "pause"]
-_LINK_FAULTS = ["isolate", "isolate", "cut", "split", "reset"]
+_LINK_FAULTS = ["isolate", "isolate", "cut", "unlink", "split", "reset"]
+_OPENINGS = ["isolate", "isolate", "unlink", "unlink", "kill", "pause"]
 _OTHER_EVENTS = ["failover", "failover", "bump", "skew", "delay", "recover", "recover"]
 _SIZES = [(3, 1), (3, 1), (3, 2), (4, 1), (3, 1), (5, 1), (3, 1)]
 
@@ -62,16 +63,20 @@ class Chaos:
         actors = [Actor(sim, writer.script()) for writer in self.writers]
         # Faults that pile up on the shards that matter find more than scattered ones.
         slot = rng.choice(self.writers).slot
-        focus = self._shard_of(sim.owner_of(slot))
+        master = sim.owner_of(slot)
+        focus = self._shard_of(master)
         if rng.random() < 0.6:
             targets = rng.choice([shard for shard in self.shards if shard is not focus])
             actors.append(Actor(sim, self._reshard(slot, focus, targets)))
             focus = focus + targets
         sim.run_for(100)
-        for _ in range(rng.randint(3, 9)):
+        if rng.random() < 0.5:
+            self._inject(rng.choice(_OPENINGS), master)
+            sim.run_for(rng.choice([300, TIMEOUT_MS - 30 + rng.randrange(130), 2 * TIMEOUT_MS]))
+        for _ in range(rng.randint(2, 8)):
             sim.run_for(rng.choice([0, 3, 10, 30, 300, TIMEOUT_MS + rng.randrange(600)]))
-            self._note_replicated()
-            self._inject(rng.choice(focus if rng.random() < 0.75 else sim.machines))
+            machine = rng.choice(focus if rng.random() < 0.75 else sim.machines)
+            self._inject(rng.choice(_NODE_FAULTS + _LINK_FAULTS + _OTHER_EVENTS), machine)
         sim.run_for(rng.choice([10, TIMEOUT_MS + rng.randrange(60), 2 * TIMEOUT_MS]))
         self._heal()
         for writer in self.writers:
@@ -96,10 +101,10 @@ class Chaos:
         yield sim.rng.choice([0, 20, 300, TIMEOUT_MS])
         yield from sim.rng.choice([move_by_keys, move_by_keys, move_atomically])(sim, *self._move)
 
-    def _inject(self, machine):
+    def _inject(self, fault, machine):
         sim, rng = self.sim, self.sim.rng
         others = [other for other in sim.machines if other is not machine]
-        fault = rng.choice(_NODE_FAULTS + _LINK_FAULTS + _OTHER_EVENTS)
+        self._note_replicated()
         if fault in ("kill", "restart"):
             machine.kill()
             if fault == "restart":
@@ -116,6 +121,8 @@ class Chaos:
             sim.partition(
                 machine, rng.sample(others, rng.randint(1, 3)), one_way=rng.random() < 0.5
             )
+        elif fault == "unlink":
+            sim.partition(machine, [other for other in self._shard_of(machine) if other in others])
         elif fault == "split":
             side = [machine, *rng.sample(others, rng.randint(1, len(others) // 2))]
             sim.partition(side, [other for other in others if other not in side])
