@@ -1,5 +1,6 @@
 """Compiles the hot modules with mypyc. Without a compiler, the same source is interpreted."""
 
+import gc
 import os
 import tempfile
 import tomllib
@@ -10,9 +11,9 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
-# Debug information would double the time of a build and the size of its libraries. Hidden symbols
-# let the compiler inline one function into another.
-COMPILER_FLAGS = ["-g0", "-w", "-fvisibility=hidden"]
+# Debug information and -O2 would each double the time of a build. Of what -O2 adds, inlining is
+# what this code gains by, and hidden symbols allow it.
+COMPILER_FLAGS = ["-g0", "-w", "-finline-functions", "-fvisibility=hidden"]
 
 
 def libraries():
@@ -43,11 +44,12 @@ class BuildWithMypyc(build_ext):
             return
         from mypyc.build import mypycify
 
+        gc.disable()  # mypyc builds a large graph and frees little of it.
         groups = list(libraries())
         # Libraries that only run time needs are not installed here, so they have no types.
         flags = ["--config-file=", "--ignore-missing-imports"]
         sources = [file for files, _ in groups for file in files]
-        extensions = mypycify([*flags, *sources], opt_level="2", separate=groups)
+        extensions = mypycify([*flags, *sources], opt_level="1", separate=groups)
         for extension in extensions:
             extension.extra_compile_args = [*extension.extra_compile_args, *COMPILER_FLAGS]
         self.distribution.ext_modules = extensions
