@@ -168,7 +168,7 @@ class Topology:
             owner.slots |= slots
             self.assigned |= slots
         # An fsync on every node for every slot would set the pace of a resharding.
-        if changes_voters or self.my_master() in (owner, *parties):
+        if changes_voters or self.my_master() is owner or self.my_master() in parties:
             self.changed()
         else:
             self.touched()
