@@ -7,7 +7,7 @@ from typing import Final
 _REALM: Final = b"zk-sasl-md5"
 _URI: Final = b"zookeeper/zk-sasl-md5"
 _MAX_RESPONSE: Final = 4096
-_DIRECTIVE: Final = rb'([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^,\s]*))'
+_DIRECTIVE: Final = rb'(?<![\w-])([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^,\s]*))'
 
 
 class SaslFailure(Exception):

@@ -5,7 +5,7 @@ from typing import Final
 
 from servers.core.host import Fatal
 
-_TOKEN: Final = r'//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|[{};=]|[^\s{};="]+|"'
+_TOKEN: Final = r'//[^\r\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|[{};=]|[^\s{};="]+|"'
 _MARKS: Final = ("{", "}", ";", "=", '"', "")
 
 
@@ -27,12 +27,14 @@ class _Tokens:
     def word(self) -> str:
         if self.peek() in _MARKS:
             raise self.error("expected a name or a value")
+        if self.peek().startswith("#"):
+            raise self.error("a comment begins with //, not #")
         token = self._ahead.pop()[0]
         return re.sub(r"\\(.)", r"\1", token[1:-1]) if token.startswith('"') else token
 
     def error(self, problem: str) -> Fatal:
         offset = self._ahead[-1].start() if self._ahead else len(self._text)
-        number = self._text.count("\n", 0, offset) + 1
+        number = len(re.findall(r"\r\n?|\n", self._text[:offset])) + 1
         return Fatal(f"{self._source}:{number}: {problem}")
 
 

@@ -65,6 +65,9 @@ def _build(host: Host, properties: Properties, path: str) -> Config:
         container_never_used_ms=properties.number("znode.container.maxNeverUsedIntervalMs", 0),
     )
     report_unknown(properties, host.log)
+    login_file = properties.text("java.security.auth.login.config")
+    if login_file and config.security.sasl_passwords is None:
+        host.log.warning(f"{login_file} has no section for this server, so SASL is off")
     return config
 
 

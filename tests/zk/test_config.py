@@ -1,7 +1,10 @@
 """zoo.cfg: what is read, what is refused, and where a node listens."""
 
+from pathlib import Path
+
 import pytest
 
+from mini_zk.config.leftovers import NO_EFFECT
 from mini_zk.config.loader import load_file
 from servers.core.host import Fatal
 from servers.sim import Simulation
@@ -96,14 +99,22 @@ def test_tuning_for_the_jvm_is_accepted_and_a_stray_line_draws_a_warning():
     assert machine.log == ["/zoo.cfg:5: colour: unknown setting, ignored"]
 
 
-def test_a_jaas_file_gives_the_users_of_its_server_section():
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_jaas_file_gives_the_users_of_its_server_section(newline):
     jaas = """// Users
     Client { M required username="c" user_x="no"; };
     Server { /* digest */ org.apache.zookeeper.server.auth.DigestLoginModule required
         user_ann="a;b \\"c\\" // d" user_bob = plain;
-    };"""
+    };""".replace("\n", newline)
     passwords = load(JAAS_SETTING, {"/jaas": jaas}).security.sasl_passwords
     assert passwords == {"ann": 'a;b "c" // d', "bob": "plain"}
+
+
+def test_a_jaas_file_with_a_shell_comment_or_no_server_section_is_named():
+    with pytest.raises(Fatal, match="/jaas:2: a comment begins with //"):
+        load(JAAS_SETTING, {"/jaas": "\r# Users\rServer { M required; };"})
+    machine = boot(JAAS_SETTING, files={"/jaas": "Client { M required; };"})
+    assert machine.log == ["/jaas has no section for this server, so SASL is off"]
 
 
 def test_a_dynamic_file_gives_the_members_their_version_and_the_client_port():
@@ -129,3 +140,8 @@ def test_without_an_address_only_loopback_and_a_members_own_address_are_served(t
     opened = {line.split()[-1].removesuffix(":2181") for line in lines}
     assert opened
     assert opened <= addresses
+
+
+def test_the_manual_lists_the_settings_that_have_no_effect():
+    manual = (Path(__file__).parents[2] / "docs/zookeeper.md").read_text()
+    assert manual.split("```text")[1].split("```")[0].split() == NO_EFFECT.split()
