@@ -12,16 +12,16 @@ from cluster_redis.values.strings import string_of
 TIMES: Final = frozenset({b"ex", b"px", b"exat", b"pxat"})
 COMPARISONS: Final = frozenset({b"ifeq", b"ifne", b"ifdeq", b"ifdne"})
 
-_CONDITIONS: Final = COMPARISONS | {b"nx", b"xx"}
 _WITH_OPERAND: Final = TIMES | COMPARISONS
 _DIGEST_LENGTH: Final = 16
 
 
 class SetOptions:
-    """One condition and one kind of expiry at most, though either may be repeated."""
+    """One option of each kind at most, though it may be repeated."""
 
     def __init__(self, argv: list[bytes], start: int, allowed: frozenset[bytes]) -> None:
-        self.condition = b""
+        self.presence = b""  # NX or XX.
+        self.comparison = b""
         self.compared = b""
         self.expiry = b""
         self.time = b""
@@ -34,12 +34,24 @@ class SetOptions:
                 raise syntax_error()
             if option == b"get":
                 self.get = True
-            elif option in _CONDITIONS:
-                self.condition = _only(self.condition, option)
+            elif option in (b"nx", b"xx"):
+                self.presence = _only(self.presence, option)
+            elif option in COMPARISONS:
+                if self.presence:  # Redis takes the two together in the other order only.
+                    raise syntax_error()
+                self.comparison = _only(self.comparison, option)
                 self.compared = argv[at - 1]
             else:
                 self.expiry = _only(self.expiry, option)
                 self.time = argv[at - 1]
+
+    def allows_write(self, call: Call, key: bytes) -> bool:
+        if not self.presence and not self.comparison:
+            return True
+        value = call.db.for_write(key)
+        if self.presence and (value is None) != (self.presence == b"nx"):
+            return False
+        return not self.comparison or comparison_holds(self.comparison, self.compared, value)
 
     def deadline(self, call: Call, command: str) -> int:
         if self.expiry in TIMES:
@@ -74,13 +86,9 @@ def digest_of(data: bytes) -> bytes:
     return xxhash.xxh3_64_hexdigest(data).encode()
 
 
-def condition_holds(condition: bytes, compared: bytes, value: Stored | None) -> bool:
-    if not condition:
-        return True
+def comparison_holds(condition: bytes, compared: bytes, value: Stored | None) -> bool:
     if value is None:
-        return condition in (b"nx", b"ifne", b"ifdne")
-    if condition not in COMPARISONS:
-        return condition == b"xx"
+        return condition.endswith(b"ne")
     data = string_of(value)
     if condition.startswith(b"ifd"):
         if len(compared) != _DIGEST_LENGTH:

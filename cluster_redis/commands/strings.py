@@ -7,7 +7,7 @@ from cluster_redis.commands.set_options import (
     COMPARISONS,
     TIMES,
     SetOptions,
-    condition_holds,
+    comparison_holds,
     digest_of,
     parse_deadline,
 )
@@ -110,8 +110,7 @@ def set_(call: Call, argv: list[bytes]) -> Reply:
     options = SetOptions(argv, 3, _SET_OPTIONS)
     deadline_ms = options.deadline(call, "set")
     previous = get(call, argv) if options.get else None
-    condition = options.condition
-    if condition and not condition_holds(condition, options.compared, call.db.for_write(key)):
+    if not options.allows_write(call, key):
         return previous
     if deadline_ms >= 0:
         _write_expiring(call, key, value, deadline_ms)
@@ -175,8 +174,8 @@ def msetex(call: Call, argv: list[bytes]) -> Reply:
     options = SetOptions(argv, end, _MSETEX_OPTIONS)
     deadline_ms = options.deadline(call, "msetex")
     db = call.db
-    for key in argv[2:end:2] if options.condition else []:
-        if not condition_holds(options.condition, b"", db.for_write(key)):
+    for key in argv[2:end:2]:
+        if not options.allows_write(call, key):
             return 0
     for at in range(2, end, 2):
         db.put(argv[at], argv[at + 1], deadline_ms)
@@ -201,7 +200,7 @@ def delex(call: Call, argv: list[bytes]) -> Reply:
     condition = argv[2].lower()
     if condition not in COMPARISONS:
         raise CommandError("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")
-    if not condition_holds(condition, argv[3], value):
+    if not comparison_holds(condition, argv[3], value):
         return 0
     call.db.delete(argv[1])
     call.replicate_as([b"DEL", argv[1]])

@@ -198,7 +198,7 @@ class Addresses(Kind[list[str]]):
     def parse(self, words: list[str], current: list[str]) -> list[str]:
         if len(words) > 16:
             raise ConfigError("Too many bind addresses specified.")
-        return [word for word in words if word]
+        return [address for word in words for address in word.split()]
 
     def show(self, value: list[str]) -> str:
         return " ".join(value)

@@ -89,6 +89,8 @@ class KeySpec:
                 return True
             start += self.first
             end = start + (count - 1) * self.step
+        if self.is_fixed and start == len(argv) and self.last == -1:
+            return True  # As in `PFMERGE key`: the other specs' keys must still count.
         if end >= len(argv) or end < start:
             return False
         while start <= end:

@@ -67,7 +67,9 @@ def encode(longitude: float, latitude: float) -> int:
 
 def decode(score: float) -> tuple[float, float]:
     """The longitude and latitude of a score's cell. ZADD can store any score, so all decode."""
-    bits: i64 = int(score) if -_SCORE_LIMIT <= score < _SCORE_LIMIT else 0
+    if score >= _SCORE_LIMIT:  # As x86 converts a double to an unsigned integer.
+        score = score - 2.0 * _SCORE_LIMIT if score < 2.0 * _SCORE_LIMIT else 0.0
+    bits: i64 = int(max(score, -_SCORE_LIMIT))
     return _centre(_gather(bits >> 1), MAX_LONGITUDE), _centre(_gather(bits), MAX_LATITUDE)
 
 

@@ -120,3 +120,20 @@ def test_time_stands_still_in_a_script(redis_server):
     script = "local t = redis.call('TIME') for i = 1, 1e5 do end return {t, redis.call('TIME')}"
     first, second = redis_server.client().eval(script, 0)
     assert first == second
+
+
+@pytest.mark.parametrize(
+    ("command", "reply"),
+    [
+        ("SET nope v IFNE a XX", "$-1"),
+        ("SET nope v IFNE a NX", "+OK"),
+        ("SET nope v NX IFNE a", "-ERR syntax error"),
+        ("INCREX n BYINT 2 EX 100", "*2 :2 :2"),
+        ("HGETEX h EX 10 FIELDS", "-ERR wrong number of arguments for 'hgetex' command"),
+        ("HGETEX h EX 10 FIELDS x", "-ERR invalid number of fields"),
+        ("BITFIELD b OVERFLOW SAT SET i8 0 -9223372036854775807 GET i8 0", "*2 :0 :127"),
+        ("COMMAND GETKEYS PFMERGE k", "*1 $1 k"),
+    ],
+)
+def test_corners_of_option_parsing(wire, command, reply):
+    assert wire(command).decode().split() == reply.split()

@@ -159,6 +159,10 @@ def test_the_data_cannot_be_had_through_replication(login, command):
     assert login("+@all -@admin ~*").error(command).startswith("NOPERM")
 
 
+def test_a_merge_without_sources_is_checked(login):
+    assert login("+@all ~mine").error("PFMERGE theirs").startswith("NOPERM")
+
+
 def test_sort_patterns_need_access_to_all_keys(login):
     user = login("+@all ~list")
     user("RPUSH list 2 1")

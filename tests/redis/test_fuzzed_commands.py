@@ -111,3 +111,23 @@ def test_the_libraries_of_scripts(r):
         except ReplyError as error:
             assert "internal error" not in str(error)
     assert r("EVAL", "return 1", 0) == 1
+
+
+def test_no_command_reaches_a_key_that_its_user_may_not():
+    """The forbidden keys do not exist, so reading one is announced as a miss and writing as new."""
+    forbidden = [b"s1", b"h1", b"l1", b"z1", b"x1"]
+    pattern = b"[shlzx]1"
+    for seed in cases(FUZZ_CASES // BATCH):
+        rng, sim = Random(seed), RedisSim(seed)
+        machine = sim.node(notify_keyspace_events="KAmn")
+        watcher = sim.client(machine)
+        watcher("ACL SETUSER bob on nopass ~[^shlzx]* ~?[^1]* +@all")
+        watcher("PSUBSCRIBE", b"__keyspace@*__:" + pattern)
+        commands = [[b"AUTH", b"bob", b"any"]]
+        for command in chain(*make_steps(seed, BATCH)):
+            # A repeated option may be read one way for permissions, and another way to run.
+            tail = command[rng.randrange(len(command)) :][:3]
+            repeated = [*command, *tail[:-1], rng.choice(forbidden)]
+            commands += [command, [b"MULTI"], repeated, [b"EXEC"]] if command[1:] else [command]
+        send_and_check(sim, machine, commands)
+        assert watcher("PING") == [b"pong", b""], f"seed {seed}"

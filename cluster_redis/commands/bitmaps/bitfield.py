@@ -9,7 +9,7 @@ from cluster_redis.engine.flags import ACL_BITMAP, DENY_OOM, FAST, READONLY, WRI
 from cluster_redis.engine.keyspec import ACCESS, RO, RW, UPDATE, VARIABLE_FLAGS, key_at
 from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import Reply
-from cluster_redis.text.numbers import UINT64_MAX, parse_int, parse_int_between
+from cluster_redis.text.numbers import INT64_MAX, UINT64_MAX, parse_int, parse_int_between
 from cluster_redis.values import bits
 
 _BAD_TYPE: Final = (
@@ -55,7 +55,10 @@ class _Operation:
         if self._overflow == b"FAIL":
             return None
         lowest = self._lowest()
-        return lowest if number < lowest else lowest + (1 << self._width) - 1
+        highest = lowest + (1 << self._width) - 1
+        # Redis's own subtraction overflows here, and its replicas run the same command.
+        flips = self.verb == b"SET" and highest - number > INT64_MAX
+        return lowest if number < lowest and not flips else highest
 
     def write(self, data: bytearray, number: int) -> None:
         bits.write_field(data, self._offset, self._width, number)

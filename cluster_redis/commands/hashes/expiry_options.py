@@ -2,7 +2,7 @@
 
 from typing import Final, final
 
-from cluster_redis.resp.errors import CommandError
+from cluster_redis.resp.errors import CommandError, wrong_arity
 from cluster_redis.text.numbers import INT64_MAX, parse_int, parse_int_between
 from cluster_redis.values.base import NO_DEADLINE
 
@@ -92,8 +92,8 @@ def parse_access_options(argv: list[bytes], now_ms: int, setting: bool) -> Field
         at += 1
         if word == b"FIELDS":
             options.refuse_second_fields()
-            if at + 1 >= len(argv):
-                raise CommandError("ERR wrong number of arguments")
+            if at == len(argv):
+                raise wrong_arity(b"hsetex" if setting else b"hgetex")
             at = options.take_fields(argv, at, 2 if setting else 1, "ERR invalid number of fields")
         elif word == untimed or word in _TIME_OPTIONS:
             if options.lifetime:

@@ -91,7 +91,12 @@ def is_pending_entry(items):
 
 def same_encoding(first, second):
     """We name a string's encoding by its content, and Redis by the command that made it."""
-    return {first.body, second.body} <= {b"int", b"embstr", b"raw"}
+    return {first.body, second.body} <= {b"int", b"embstr", b"raw"} or packs_sooner(first, second)
+
+
+def packs_sooner(ours, real):
+    """Redis repacks a shrunken list only if it is in one node, and restores a hash as it was."""
+    return ours.body == b"listpack" and real.body in (b"quicklist", b"listpackex")
 
 
 def by_name(names, alike):

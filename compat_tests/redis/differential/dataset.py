@@ -1,6 +1,6 @@
 """Everything that a server holds, read through ordinary commands."""
 
-from compat_tests.redis.differential.allowances import are_alike
+from compat_tests.redis.differential.allowances import are_alike, packs_sooner
 
 DATABASES = [b"0", b"1"]
 # Their contents come from a server's own dice or clock.
@@ -69,4 +69,6 @@ def layout_differences(first, second, with_order):
         if with_order and kind in (b"set", b"hash") and second.call(*questions[0]).body in PACKED:
             questions.append([b"SMEMBERS" if kind == b"set" else b"HKEYS", key])
         replies = zip(questions, first.call_all(questions), second.call_all(questions), strict=True)
-        yield from (found for found in replies if found[1] != found[2])
+        for question, ours, real in replies:
+            if ours != real and not packs_sooner(ours, real):
+                yield question, ours, real

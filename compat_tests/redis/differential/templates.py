@@ -44,7 +44,7 @@ FAMILIES = {
         RESTORE key 0 value [REPLACE] [ABSTTL] [IDLETIME count | FREQ count]
     """,
     "strings": f"""
-        3x SET string value [NX | XX | {IF}] [GET] [{EXPIRY} | KEEPTTL]
+        3x SET string value [NX | XX | {IF} [NX | XX]] [GET] [{EXPIRY} | KEEPTTL]
         {{GET | GETDEL | STRLEN | DIGEST}} {{string | counter}}
         {{GETSET | SETNX | APPEND}} string value
         {{SETEX | PSETEX}} string lifetime value
