@@ -1,6 +1,5 @@
 """Whole nodes in the simulator, with bare sessions that block by letting virtual time pass."""
 
-import os
 
 from compat_tests.zk.wire import Session
 from mini_zk.config.loader import load_file
@@ -9,7 +8,7 @@ from mini_zk.zab.interface import LEADING, LOOKING
 from servers.core.links import Address
 from servers.sim import Simulation
 
-SEEDS = range(int(os.environ.get("SEEDS", "4")))
+SEEDS = range(4)
 PORT = 2181
 SETTINGS = {
     "dataDir": "/data",

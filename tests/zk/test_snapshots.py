@@ -102,17 +102,3 @@ def test_replay_over_a_fuzzy_snapshot_gives_the_exact_state(seed):
         start = rng.randrange(len(log))
         fuzzy = fuzzy_copy(replay(log[:start]), rng, log[start:])
         assert content(replay(log[start:], fuzzy)) == expected
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_damaged_snapshot_is_refused_or_left_unfinished_but_never_crashes(seed):
-    rng, body = Random(seed), encode(replay(random_log(seed)))
-    refused = 0
-    for _ in range(100):
-        damaged = bytearray(body)
-        damaged[rng.randrange(len(body))] ^= 1 << rng.randrange(8)
-        try:
-            Loader(Database(), 1).feed(bytes(damaged), 0)
-        except ValueError:
-            refused += 1
-    assert refused > 0

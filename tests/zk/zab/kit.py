@@ -1,6 +1,5 @@
 """ZAB peers on a state machine that only lists its transactions, and a way to speak to them."""
 
-import os
 from struct import pack, unpack_from
 
 from mini_zk.storage.zxid import zxid_of
@@ -12,7 +11,6 @@ from servers.sim import Simulation
 QUORUM_PORT = 2888
 ELECTION_PORT = 3888
 FOLDER = "/data/version-2"
-FUZZ_CASES = int(os.environ.get("FUZZ_CASES", "200"))
 
 
 def z(epoch, counter):

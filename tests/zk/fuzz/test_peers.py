@@ -1,4 +1,4 @@
-"""Mangled packets, votes, logs and snapshots. FUZZ_CASES sets how many of each."""
+"""Damaged quorum packets, votes and memberships."""
 
 from random import Random
 from struct import pack
@@ -6,50 +6,28 @@ from struct import pack
 import pytest
 from librt.strings import BytesWriter
 
-from mini_zk.storage.folder import Damaged
 from mini_zk.zab import packets
 from mini_zk.zab.interface import FOLLOWING, LOOKING
 from mini_zk.zab.membership import parse_membership_text
 from mini_zk.zab.packets import PacketStream, ProtocolError, packet, write_request
-from mini_zk.zab.votes import Notification, Vote, encode_notification
+from mini_zk.zab.votes import Notification, Vote, decode_notification, encode_notification
 from servers.core.links import Address
+from tests.redis.fuzzing import cases
+from tests.zk.fuzz.damage import LIVE_CASES, WORDS, mangle
 from tests.zk.zab.kit import (
     ELECTION_PORT,
-    FUZZ_CASES,
     QUORUM_PORT,
     ensemble,
-    files,
     membership_of,
     record,
     settled_leader,
     snapshot_body,
-    standalone,
     write,
     z,
 )
 from tests.zk.zab.script import Stage, committed, greeting, proposals
 
-EDGE_NUMBERS = [-(2**31), -2, -1, 0, 1, 2**20, 2**31 - 1]
-# A case that needs running servers costs about as much as this many that need only a parser.
-LIVE_CASES = max(FUZZ_CASES // 5, 1)
-
-
-def mangle(rng, data):
-    data = bytearray(data)
-    for _ in range(rng.randint(1, 3)):
-        at = rng.randrange(len(data) + 1)
-        match rng.randrange(5):
-            case 0:
-                data[at : at + 1] = rng.randbytes(1)
-            case 1:
-                data[at : at + 4] = pack(">i", rng.choice(EDGE_NUMBERS))
-            case 2:
-                del data[at : at + rng.randint(1, 40)]
-            case 3:
-                data[at:at] = data[rng.randrange(at + 1) : at]
-            case 4:
-                del data[at:]
-    return bytes(data)
+pytestmark = pytest.mark.fuzz
 
 
 def request(body, who):
@@ -80,7 +58,7 @@ def test_packets_parse_the_same_however_they_are_cut():
     who = [("ip", "10.0.0.1"), ("digest", "zoë:hash")]
     valid = request(b"body", who) + proposals([z(1, 1)]) + packet(packets.ACK, 5) + request(b"", [])
     assert [each[3] for each in parse(cut_up(rng, valid))] == [who, [], [], []]
-    for _ in range(FUZZ_CASES):
+    for _ in cases():
         data = mangle(rng, valid)
         assert parse(cut_up(rng, data)) == parse([data]), data
 
@@ -88,39 +66,23 @@ def test_packets_parse_the_same_however_they_are_cut():
 def test_memberships_are_refused_or_survive_a_round_trip():
     rng = Random(2)
     valid = b"server.1=[::1]:1:2;3\nserver.2=b:1:2:observer;b:3\ngroup.1=1\nweight.1=2\nversion=1f"
-    for _ in range(FUZZ_CASES):
+    for _ in cases():
         try:
-            text = parse_membership_text(mangle(rng, valid).decode("latin-1")).text()
+            text = parse_membership_text(mangle(rng, valid, WORDS).decode("latin-1")).text()
         except ValueError:
             continue
         assert parse_membership_text(text).text() == text
 
 
-@pytest.mark.parametrize("kind", ["log", "snapshot"])
-def test_mangled_file_is_named_or_yields_only_what_was_written(kind):
+def test_votes_are_refused_or_survive_a_round_trip():
     rng = Random(3)
-    sim, machine = standalone(snap_count=8)
-    while len(files(machine, "snapshot")) < 2:
-        write(sim, machine, body=rng.randbytes(rng.randrange(30)))
-        sim.run_for(40)
-    write(sim, machine, 3)
-    written = machine.node.txns
-    target = files(machine, kind)[-1]
-    intact = {path: machine.disk.read(path).rstrip(b"\0") for path in files(machine, "log")}
-    intact |= {path: machine.disk.read(path) for path in files(machine, "snapshot")}
-    for _ in range(FUZZ_CASES):
-        machine.kill()
-        sim.trace.clear()
-        machine.log.clear()
-        for path, data in intact.items():
-            machine.disk.put(path, mangle(rng, data) if path == target else data)
+    valid = encode_notification(Notification(LOOKING, 1, Vote(1, z(1, 1), 2), b"server.1=a:1:2"))
+    for _ in cases():
         try:
-            loaded = machine.boot().node.txns
-        except Damaged as error:
-            assert target in str(error)
-        else:
-            assert loaded == written[: len(loaded)]
-            assert len(loaded) >= len(written) - (3 if kind == "log" else 0)
+            notification = decode_notification(mangle(rng, valid))
+        except ProtocolError:
+            continue
+        assert decode_notification(encode_notification(notification)) == notification
 
 
 def test_stranger_on_the_peer_ports_does_not_disturb_an_ensemble():
@@ -137,7 +99,7 @@ def test_stranger_on_the_peer_ports_does_not_disturb_an_ensemble():
             + request(b"body", [("ip", "1")]),
         ),
     }
-    for case in range(LIVE_CASES):
+    for case in cases(LIVE_CASES):
         if case % 100 == 0:
             sim, machines = ensemble(seed=case)
             leader = settled_leader(sim, machines)
@@ -158,7 +120,7 @@ def test_follower_of_a_garbled_leader_starts_again_and_can_be_repaired():
         packet(packets.SNAP, z(1, 1)) + snapshot_body([z(1, 1)]) + packets.SNAPSHOT_SIGNATURE,
     ]
     ending = packet(packets.NEW_LEADER, z(2, 0)) + packet(packets.UP_TO_DATE, -1)
-    for case in range(LIVE_CASES):
+    for case in cases(LIVE_CASES):
         stage = Stage(case)
         wire, _ = stage.lead(2)
         wire.send(mangle(rng, rng.choice(valid) + ending + committed([z(2, 1)])))

@@ -1,0 +1,93 @@
+"""Damaged requests from clients. Any exception that escapes a simulated node fails a test."""
+
+from random import Random
+
+import pytest
+
+from compat_tests.zk import wire
+from compat_tests.zk.random_requests import USERS, RandomRequests
+from mini_zk.auth.digest_md5 import DigestMd5, SaslFailure
+from tests.redis.fuzzing import FUZZ_CASES, cases
+from tests.zk.fuzz.damage import LIVE_CASES, WORDS, mangle
+from tests.zk.harness import World, snapshot_of
+
+pytestmark = pytest.mark.fuzz
+
+BATCH = 100
+RARE_REQUESTS = [
+    wire.set_watches(1, ["/r"], ["/r/a"], ["/r"]),
+    wire.set_watches(1, ["/r"], ["/r/a"], ["/r"], ["/"], ["/r"]),
+    wire.Request(wire.RECONFIG, wire.string("server.4=a:1:2;3") * 3 + wire.int64(-1)),
+]
+CREDENTIALS = [wire.add_auth("digest", "ann:one"), wire.Request(wire.SASL, wire.string(b""))]
+
+
+def count_replies(session, frames):
+    """None if the connection was closed instead."""
+    session.transport.write(b"".join(frames) + wire.Request(wire.PING).frame(-2))
+    count = 0
+    while prefix := session.transport.read(4):
+        xid = int.from_bytes(session.transport.read(int.from_bytes(prefix))[:4], signed=True)
+        if xid == -2:
+            return count
+        count += xid > 0
+    return None
+
+
+def check_restart_gives_the_same_state(world, machine):
+    before = snapshot_of(machine)
+    machine.kill()
+    machine.boot()
+    world.settle()
+    assert len(snapshot_of(machine)) == len(before)
+
+
+def test_each_damaged_body_gets_one_reply_and_what_it_stores_can_be_replayed():
+    rng = Random(0)
+    for number in cases(-(-FUZZ_CASES // BATCH)):
+        if number % 50 == 0:
+            world = World(number)
+            source = RandomRequests(rng, "/r")
+            valid = RARE_REQUESTS * 4 + [source.next() for _ in range(300)]
+            session = world.connect(timeout_ms=600_000)
+            session.ask(wire.add_auth("digest", USERS[0]))
+            for path in ("/r", "/r/a", "/r/b", "/r/a/a"):
+                session.ask(wire.create(path))
+        requests = rng.choices(valid, k=BATCH)
+        frames = [each._replace(body=mangle(rng, each.body)).frame(1) for each in requests]
+        assert count_replies(session, frames) == BATCH
+        if number % 50 == 49 or (number + 1) * BATCH >= FUZZ_CASES:
+            check_restart_gives_the_same_state(world, world.machines[0])
+
+
+def test_damaged_frames_harm_no_other_client_and_leave_the_members_equal():
+    rng = Random(1)
+    source = RandomRequests(rng, "/r")
+    for seed in cases(-(-LIVE_CASES // BATCH)):
+        world = World(seed, 3, {"reconfigEnabled": "true", "maxClientCnxns": 0})
+        bystander = world.connect(timeout_ms=600_000)
+        bystander.ask(wire.create("/r"))
+        session = world.connect()
+        for _ in range(BATCH):
+            rare = rng.random() < 0.2
+            request = rng.choice(RARE_REQUESTS + CREDENTIALS) if rare else source.next()
+            if count_replies(session, [wire.string(mangle(rng, request.frame(1)[4:]))]) is None:
+                world.dial().write(mangle(rng, wire.connect_frame()))
+                session = world.connect(rng.choice(world.machines))
+        assert bystander.call(wire.read(wire.EXISTS, "/")).error == 0
+        world.sim.run_for(100)
+        assert len({world.exchange(b"hash", machine) for machine in world.machines}) == 1
+        check_restart_gives_the_same_state(world, world.followers()[0])
+
+
+def test_no_damaged_sasl_response_logs_in():
+    rng = Random(2)
+    guess = (
+        b'charset=utf-8,username="ann",realm="zk-sasl-md5",nonce="AAAA",nc=00000001,cnonce="x",'
+        b'digest-uri="zookeeper/zk-sasl-md5",response=' + b"0" * 32 + b",qop=auth"
+    )
+    for _ in cases():
+        exchange = DigestMd5({"ann": "secret"}, bytes(3))
+        exchange.step(b"")
+        with pytest.raises(SaslFailure):
+            exchange.step(mangle(rng, guess, WORDS))
