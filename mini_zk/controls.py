@@ -44,14 +44,4 @@ class Controls:
         ]
 
     def _status(self, arguments: list[str]) -> dict[str, object]:
-        service = self._service
-        status = service.ensemble.status()
-        return {
-            "role": mode_name(service) or "looking",
-            "leader": status.leader_id,
-            "epoch": status.epoch,
-            "zxid": service.database.zxid,
-            "znodes": len(service.database.tree.nodes),
-            "sessions": len(service.database.sessions),
-            "connections": len(service.roster.clients),
-        }
+        return {"role": mode_name(self._service) or "looking", "zxid": self._service.database.zxid}

@@ -256,6 +256,6 @@ class RedisCluster(RedisTopology):
                 electable = _cluster_info(awake[member.port]).get("cluster_in_sync") != "0"
                 expect(electable, f"{awake[member.port].name} is not in the in-sync set")
 
-    def _settings_of(self, node: RedisNode) -> object:
-        reply = node.call("CLUSTER", "NODES")
-        return super()._settings_of(node), SlotMap(reply).roles(), b"[" in reply
+    def _settings(self) -> object:
+        replies = [node.call("CLUSTER", "NODES") for node in self.nodes]
+        return super()._settings(), [(SlotMap(text).roles(), b"[" in text) for text in replies]

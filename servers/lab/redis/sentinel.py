@@ -186,5 +186,5 @@ class RedisSentinel(RedisTopology):
             expect(record["flags"] == role, f"{sentinel.name} has {node.name} as {record['flags']}")
             expect(record["runid"], f"{sentinel.name} has not heard from {node.name}")
 
-    def _settings_of(self, node: RedisNode) -> object:
-        return super()._settings_of(node), self.master()
+    def _settings(self) -> object:
+        return super()._settings(), self.master()

@@ -16,7 +16,7 @@ _CATCH_UP_MS: Final = 1000
 
 
 class RedisTopology(Topology[RedisNode]):
-    _fresh_settings: list[object]
+    _fresh_settings: object
 
     @property
     def password(self) -> str | None:
@@ -76,24 +76,22 @@ class RedisTopology(Topology[RedisNode]):
         expect(behind <= 0, f"{replica.name} is {behind} bytes behind {master.name}")
 
     def _on_started(self) -> None:
-        self._fresh_settings = [self._settings_of(node) for node in self._data_nodes()]
+        self._fresh_settings = self._settings()
 
-    def _settings_of(self, node: RedisNode) -> object:
+    def _settings(self) -> object:
         """All that a client can change besides data, and that `_empty` does not undo."""
+        questions = [("CONFIG", "GET", "*"), ("ACL", "LIST")]
         try:
-            return node.call_all([("CONFIG", "GET", "*"), ("ACL", "LIST")])
+            return [node.call_all(questions) for node in self._data_nodes()]
         except NotYet:
             return object()  # Unknown, so never equal.
 
     def _empty(self) -> bool:
         nodes = self._data_nodes()
         try:
-            unchanged = [self._settings_of(node) for node in nodes] == self._fresh_settings
-            expect(unchanged, "a client has changed settings or roles")
-            for node in nodes:
-                node.call_all(self._tidying())
-            for node in nodes:
-                role = node.call("ROLE")
+            expect(self._settings() == self._fresh_settings, "settings or roles have changed")
+            roles = [node.call_all([*self._tidying(), ("ROLE",)])[-1] for node in nodes]
+            for node, role in zip(nodes, roles, strict=True):
                 if role[0] == b"master":
                     wait = ("WAIT", len(role[2]), _CATCH_UP_MS)
                     replies = node.call_all([("FLUSHALL",), ("FUNCTION", "FLUSH"), wait])

@@ -70,13 +70,19 @@ class ZooKeeperNode(Node):
 
     def mode(self) -> str:
         """`leader`, `follower`, `observer`, `standalone`, `read-only`, or `looking`."""
-        return self._summary().get("Mode", "looking")
+        return self._standing()[0]
 
     def zxid(self) -> int:
+        mode, zxid = self._standing()
+        expect(mode != "looking", f"{self.name} is not serving")
+        return zxid
+
+    def _standing(self) -> tuple[str, int]:
+        if not self.real:  # The channel is several times quicker than a new connection.
+            status = self.control("status")
+            return status["role"], status["zxid"]
         summary = self._summary()
-        if "Zxid" not in summary:
-            raise NotYet(f"{self.name} is not serving")
-        return int(summary["Zxid"], 16)
+        return summary.get("Mode", "looking"), int(summary.get("Zxid", "0"), 16)
 
     def _summary(self) -> dict[str, str]:
         lines = self.four_letter_word("srvr").splitlines()
