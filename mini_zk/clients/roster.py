@@ -15,6 +15,7 @@ from servers.core.links import Link
 # Requests can be left unread when a client is slow, but events cannot be held back.
 _MAX_UNREAD_EVENT_BYTES: Final = 64 << 20
 _LINGER_MS: Final = 10_000
+_DESCRIPTORS_FOR_PEERS_AND_FILES: Final = 64
 
 
 class Roster:
@@ -27,6 +28,7 @@ class Roster:
         self._config = config
         self._guard = guard
         self._watches = watches
+        self._room = host.usage().max_descriptors - _DESCRIPTORS_FOR_PEERS_AND_FILES
         self._per_host: dict[str, int] = {}
         self._due: list[Client] = []
         self._touched: list[Client] = []
@@ -38,6 +40,8 @@ class Roster:
             return self._reject(link, "maxClientCnxns")
         if 0 < self._config.max_connections <= len(self.clients):
             return self._reject(link, "maxCnxns")
+        if 0 < self._room <= len(self.clients):
+            return self._reject(link, "the limit on open files")
         self._per_host[link.peer.host] = from_host + 1
         client = Client(link, self._guard, self._due, self._host.clock.monotonic_ms())
         self.clients[client] = None

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import resource
 import socket
 import stat
 from typing import Final
@@ -15,6 +16,8 @@ from servers.runtime.worker import Worker
 _BACKLOG: Final = 4096
 _ACCEPTS_PER_TURN: Final = 256
 _ACCEPT_REST_MS: Final = 100
+# A flood of connections must leave a node the means to open its log and to dial its peers.
+_SPARED_DESCRIPTORS: Final = 16
 
 
 def _family(ip: str) -> socket.AddressFamily:
@@ -45,6 +48,8 @@ class _SocketListener(Listener):
         self._log = log
         self._server = server
         self._accept = accept
+        self._first_spared = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARED_DESCRIPTORS
+        self._last_descriptor = 0
         server.setblocking(False)
         self._watch()
 
@@ -59,9 +64,18 @@ class _SocketListener(Listener):
         if self._server.fileno() >= 0:
             self._reactor.on_readable(self._server.fileno(), self._accept_waiting)
 
+    def _check_room(self) -> None:
+        """The kernel hands out the lowest free descriptor, so a number tells how many are used."""
+        if 0 < self._first_spared <= self._last_descriptor:
+            lowest_free = os.dup(self._server.fileno())
+            os.close(lowest_free)
+            if lowest_free >= self._first_spared:
+                raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+
     def _accept_waiting(self) -> None:
         for _ in range(_ACCEPTS_PER_TURN):
             try:
+                self._check_room()
                 connection, peer = self._server.accept()
             except (BlockingIOError, ConnectionAbortedError):
                 return
@@ -71,6 +85,7 @@ class _SocketListener(Listener):
                 self._reactor.forget(self._server.fileno())
                 self._reactor.clock.call_later(_ACCEPT_REST_MS, self._watch)
                 return
+            self._last_descriptor = connection.fileno()
             local = remote = self.address
             try:
                 _tune(connection)

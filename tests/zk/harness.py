@@ -1,6 +1,5 @@
 """Whole nodes in the simulator, with bare sessions that block by letting virtual time pass."""
 
-
 from compat_tests.zk.wire import Session
 from mini_zk.config.loader import load_file
 from mini_zk.node import Node
