@@ -133,7 +133,8 @@ def test_time_stands_still_in_a_script(redis_server):
         ("HGETEX h EX 10 FIELDS x", "-ERR invalid number of fields"),
         ("BITFIELD b OVERFLOW SAT SET i8 0 -9223372036854775807 GET i8 0", "*2 :0 :127"),
         ("COMMAND GETKEYS PFMERGE k", "*1 $1 k"),
+        ("EVAL redis.call('ARSET','a',0,'-0')return(redis.call('AROP','a',0,0,'SUM')) 0", "$2 -0"),
     ],
 )
-def test_corners_of_option_parsing(wire, command, reply):
+def test_corner_cases(wire, command, reply):
     assert wire(command).decode().split() == reply.split()

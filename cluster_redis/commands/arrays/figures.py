@@ -37,10 +37,17 @@ def arop(call: Call, argv: list[bytes]) -> Reply:
         return len(items)
     if operation == b"MATCH":
         return items.count(argv[5])
-    numbers = [number for item in items if (number := to_long_double(item)) is not None]
-    return (
-        _bitwise(operation, numbers) if operation in _BITWISE else _arithmetic(operation, numbers)
-    )
+    parsed = [(item, number) for item in items if (number := to_long_double(item)) is not None]
+    numbers = [number for _, number in parsed]
+    if operation in _BITWISE:
+        return _bitwise(operation, numbers)
+    result = _arithmetic(operation, numbers)
+    if result != b"0":
+        return result
+    # `LongDouble` has no negative zero, so the sign comes from the items that made the zero.
+    if operation != b"SUM":
+        parsed = [(item, number) for item, number in parsed if number.mantissa == 0][:1]
+    return b"-0" if all(item.startswith(b"-") for item, _ in parsed) else result
 
 
 def _bitwise(operation: bytes, numbers: list[LongDouble]) -> Reply:

@@ -19,6 +19,12 @@ def depends_on_timing(words):
     return any(span.isdigit() and 0 < int(span) < 5000 for span in spans)
 
 
+def leaves_expired_keys(words):
+    """MSETEX stores keys whose time has passed, and each server finds them when it next looks."""
+    times = [time for option, time in pairwise(words) if option in (b"EXAT", b"PXAT")]
+    return words[0] == b"MSETEX" and any(time in (b"1", b"2") for time in times)
+
+
 def invents_a_cursor(words):
     """A cursor means something only to the server that gave it."""
     scans = words[0] in (b"SCAN", b"HSCAN", b"SSCAN", b"ZSCAN")
@@ -46,6 +52,7 @@ def is_excluded(command):
     words = [word.upper() for word in command]
     reasons = (
         depends_on_timing,
+        leaves_expired_keys,
         invents_a_cursor,
         may_need_pages,
         wraps_an_index,

@@ -51,6 +51,10 @@ def opening(seed):
         name: rng.choice([usual, small]) if lowers_limits(seed) else usual
         for name, (usual, small) in LIMITS.items()
     }
+    # Otherwise a union's encoding depends on the random order of a hash table's members.
+    settings["set-max-intset-entries"] = max(
+        settings["set-max-intset-entries"], settings["set-max-listpack-entries"]
+    )
     settings |= {"notify-keyspace-events": "AEnoc", "hz": 500}
     words = [str(word).encode() for pair in settings.items() for word in pair]
     flushes = [[b"FLUSHALL"], [b"SCRIPT", b"FLUSH"], [b"FUNCTION", b"FLUSH"]]
