@@ -73,9 +73,8 @@ def test_an_acl_file(machine):
 
 
 def test_sentinel_conf():
-    """Each input starts a node, so there are fewer."""
     rng, started = Random(3), 0
-    for _ in cases(max(FUZZ_CASES // 20, 50)):
+    for _ in cases():
         sim, config, text = RedisSim(), Config(), damage(rng, SENTINEL)
         config.sentinel_mode, config.file = True, "/sentinel.conf"
         machine = sim.machine("10.0.0.1", lambda host, config=config: Node(host, config))
