@@ -1,5 +1,7 @@
 """ACL schemes, SASL and TLS."""
 
+import subprocess
+
 import pytest
 import trustme
 from kazoo.client import KazooClient
@@ -10,6 +12,7 @@ from compat_tests.zk import wire
 from compat_tests.zk.wire import Request, string
 from servers import ZooKeeperEnsemble, wait_until
 from servers.lab.ports import PortClaims
+from servers.lab.programs import zookeeper_classpath
 
 NO_AUTH, INVALID_ACL, AUTH_FAILED, AUTH_REQUIRED = -102, -114, -115, -124
 ANN = make_digest_acl_credential("ann", "secret")
@@ -76,16 +79,20 @@ def test_authentication_can_be_required(connect):
     assert known.ask(wire.create("/n")) == "/n"
 
 
-def test_sasl_digest_md5_from_a_jaas_file(real, tmp_path, monkeypatch):
+@pytest.fixture
+def sasl_config(tmp_path, monkeypatch):
     jaas = tmp_path / "jaas.conf"
     jaas.write_text(JAAS)
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", f"-Djava.security.auth.login.config={jaas}")
-    config = {
+    return {
         "java.security.auth.login.config": jaas,
         "authProvider.1": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
     }
+
+
+def test_sasl_digest_md5_from_a_jaas_file(real, sasl_config):
     login = {"mechanism": "DIGEST-MD5", "username": "ann", "password": "secret"}
-    with ZooKeeperEnsemble(size=1, config=config, real=real) as zk:
+    with ZooKeeperEnsemble(size=1, config=sasl_config, real=real) as zk:
         ann = zk.client(sasl_options=login)
         ann.create("/n", b"hers", acl=[make_acl("sasl", "ann", all=True)])
         assert ann.get("/n")[0] == b"hers"
@@ -100,7 +107,9 @@ def test_sasl_digest_md5_from_a_jaas_file(real, tmp_path, monkeypatch):
         impostor.close()
 
 
-def test_a_tls_certificate_is_an_x509_identity(real, tmp_path, request):
+@pytest.fixture
+def files(tmp_path):
+    """An authority's certificate, and the keys with certificates that it issued."""
     authority = trustme.CA(key_type=trustme.KeyType.RSA)
     files = {name: str(tmp_path / f"{name}.pem") for name in ("ca", "server", "client")}
     authority.cert_pem.write_to_path(files["ca"])
@@ -108,17 +117,26 @@ def test_a_tls_certificate_is_an_x509_identity(real, tmp_path, request):
         subject = {"common_name": name, "organization_name": "A, B", "organization_unit_name": "U"}
         issued = authority.issue_cert("127.0.0.1", **subject, key_type=trustme.KeyType.RSA)
         (tmp_path / f"{name}.pem").write_bytes(pkcs8(issued) + issued.cert_chain_pems[0].bytes())
+    return files
+
+
+@pytest.fixture
+def tls_config(files, request):
     claims = PortClaims()
     request.addfinalizer(claims.release)
     (port,) = claims.claim_free()
-    config = {
+    return {
         "secureClientPort": port,
         "secureClientPortAddress": "127.0.0.1",
         "serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory",
         "ssl.keyStore.location": files["server"],
         "ssl.trustStore.location": files["ca"],
     }
-    with ZooKeeperEnsemble(size=1, config=config, real=real) as zk:
+
+
+def test_a_tls_certificate_is_an_x509_identity(real, files, tls_config):
+    port = tls_config["secureClientPort"]
+    with ZooKeeperEnsemble(size=1, config=tls_config, real=real) as zk:
         tls = {"ca": files["ca"], "certfile": files["client"], "keyfile": files["client"]}
         secure = KazooClient(f"127.0.0.1:{port}", use_ssl=True, **tls)
         secure.start()
@@ -130,6 +148,29 @@ def test_a_tls_certificate_is_an_x509_identity(real, tmp_path, request):
         finally:
             secure.stop()
             secure.close()
+
+
+@pytest.mark.peers
+def test_the_java_client_logs_in_by_sasl_over_tls(real, files, tls_config, sasl_config, tmp_path):
+    login = tmp_path / "client.conf"
+    login.write_text(
+        JAAS.replace("Server", "Client").replace("user_ann", 'username="ann" password')
+    )
+    properties = {
+        "java.security.auth.login.config": login,
+        "zookeeper.client.secure": "true",
+        "zookeeper.clientCnxnSocket": "org.apache.zookeeper.ClientCnxnSocketNetty",
+        "zookeeper.ssl.keyStore.location": files["client"],
+        "zookeeper.ssl.trustStore.location": files["ca"],
+    }
+    flags = [f"-D{name}={value}" for name, value in properties.items()]
+    classpath = f"{zookeeper_classpath()}:/usr/share/java/netty-resolver.jar"
+    shell = ["java", *flags, "-cp", classpath, "org.apache.zookeeper.ZooKeeperMain"]
+    with ZooKeeperEnsemble(size=1, config=tls_config | sasl_config, real=real):
+        server = f"127.0.0.1:{tls_config['secureClientPort']}"
+        printed = subprocess.check_output([*shell, "-server", server, "whoami"], text=True)
+
+    assert "sasl: ann" in printed and "x509: CN=client," in printed
 
 
 def pkcs8(issued):
