@@ -20,10 +20,9 @@ _NEXT: Final = 2
 
 def key_slot(key: bytes) -> int:
     if _OPEN_BRACE in key:
-        start = key.find(b"{") + 1
-        end = key.find(b"}", start)
-        if end > start:
-            key = key[start:end]
+        tag, closing, _ = key.partition(b"{")[2].partition(b"}")
+        if tag and closing:
+            key = tag
     return crc_hqx(key, 0) & (SLOT_COUNT - 1)
 
 

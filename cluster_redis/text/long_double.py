@@ -3,7 +3,7 @@
 from typing import Final
 
 from cluster_redis.resp.errors import NOT_A_FLOAT, CommandError
-from cluster_redis.text.numbers import DECIMAL, HEXADECIMAL, INFINITY, to_int
+from cluster_redis.text.numbers import DECIMAL, HEXADECIMAL, INFINITY, is_plain_decimal, to_int
 
 _PRECISION: Final = 64
 _MAX_BITS: Final = 16384
@@ -11,6 +11,7 @@ _MIN_EXPONENT: Final = -16445
 _MAX_TEXT: Final = 5 * 1024
 _MAX_SCALE: Final = 40_000  # Past this, no text of the allowed length is in range.
 _DECIMALS: Final = 17
+_DECIMAL_SCALE: Final[int] = 10**_DECIMALS
 _DIGITS_AT_ONCE: Final = 4000  # Python refuses to convert more than 4300.
 
 
@@ -49,7 +50,7 @@ class LongDouble:
 
     def text(self) -> bytes:
         """A finite number to 17 decimals, without trailing zeros."""
-        scaled = abs(self.mantissa) * 10**_DECIMALS
+        scaled = abs(self.mantissa) * _DECIMAL_SCALE
         if self.exponent >= 0:
             scaled <<= self.exponent
         else:
@@ -111,6 +112,9 @@ def to_long_double(raw: bytes) -> LongDouble | None:
         return LongDouble(whole, 0)
     if len(raw) >= _MAX_TEXT:
         return None
+    if is_plain_decimal(raw):
+        units, _, fraction = raw.partition(b".")
+        return _nearest(int(units + fraction), 10 ** len(fraction), 0)
     sign = -1 if raw.startswith(b"-") else 1
     if match := DECIMAL.fullmatch(raw):
         fraction = match[3] or b""

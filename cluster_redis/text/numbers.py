@@ -4,8 +4,8 @@ import math
 import re
 from typing import Final
 
-from librt.strings import BytesWriter
-from mypy_extensions import i64, u8
+from librt.strings import BytesWriter, write_i64_le
+from mypy_extensions import i64, u64
 
 from cluster_redis.resp.errors import NOT_A_FLOAT, NOT_AN_INTEGER, NOT_POSITIVE, CommandError
 from cluster_redis.text.grisu import format_finite
@@ -18,6 +18,8 @@ _MINUS: Final = 45
 _ZERO: Final = 48
 _QUICK_DIGITS: Final = 18  # So many digits cannot overflow.
 _QUICK_LIMIT: Final = 10**18
+_WORD_DIGITS: Final = 8
+_WORD_LIMIT: Final = 100_000_000
 _WHOLE_DOUBLE_LIMIT: Final = 4611686018427387904.0  # 2 ** 62
 
 # What C's strtod accepts, less NaN and leading space. Python's `float` accepts more.
@@ -82,9 +84,21 @@ def parse_cursor(raw: bytes) -> int:
 
 def write_digits(out: BytesWriter, value: i64) -> None:
     """Append a number that is zero or more."""
-    if value >= 10:
-        write_digits(out, value // 10)
-    out.append(u8(_ZERO + value % 10))
+    rest = u64(value)
+    least_digits: i64 = 1
+    if rest >= _WORD_LIMIT:
+        write_digits(out, i64(rest // _WORD_LIMIT))
+        rest %= _WORD_LIMIT
+        least_digits = _WORD_DIGITS
+    # The digits gather in one machine word, since each write costs more than all the arithmetic.
+    word: u64 = 0
+    count: i64 = 0
+    while rest or count < least_digits:
+        word = word << 8 | _ZERO + rest % 10
+        rest //= 10
+        count += 1
+    write_i64_le(out, i64(word))
+    out.truncate(len(out) - _WORD_DIGITS + count)
 
 
 def format_int(value: int) -> bytes:
@@ -98,7 +112,7 @@ def format_int(value: int) -> bytes:
     return out.getvalue()
 
 
-def _is_plain_decimal(raw: bytes) -> bool:
+def is_plain_decimal(raw: bytes) -> bool:
     """Digits with at most a sign and one point, and too few of them to overflow or vanish."""
     size: i64 = len(raw)
     if size == 0 or size > 40:
@@ -119,7 +133,7 @@ def to_float(raw: bytes) -> float | None:
     whole = to_int(raw)
     if whole is not None:
         return float(whole)
-    if _is_plain_decimal(raw):
+    if is_plain_decimal(raw) or raw == b"+inf" or raw == b"-inf":
         return float(raw)
     if match := DECIMAL.fullmatch(raw):
         value = float(raw)

@@ -4,6 +4,7 @@ import gc
 import os
 import socket
 from collections.abc import Callable
+from typing import Final
 
 from servers.core.faults import CHANNEL_VARIABLE
 from servers.core.host import Fatal, Host
@@ -13,11 +14,14 @@ from servers.runtime.host import SystemHost
 from servers.runtime.reactor import Reactor
 from servers.runtime.usage import raise_descriptor_limit
 
+_KEPT_BLOCK_BYTES: Final = 8 << 20
+
 
 def run_node(start: Callable[[Host], object], sink: Callable[[int, str], None]) -> int:
     """Build a node with `start`, run it until it stops, and return its exit status."""
     gc.disable()  # Loading makes millions of objects and no garbage.
     raise_descriptor_limit()
+    _keep_freed_buffers()
     host = SystemHost(Reactor(), Log(sink))
     host.catch_signals()
     try:
@@ -30,6 +34,14 @@ def run_node(start: Callable[[Host], object], sink: Callable[[int, str], None]) 
         return 1
     finally:
         gc.freeze()  # Or the interpreter would free the data set, key by key, before exiting.
+
+
+def _keep_freed_buffers() -> None:
+    """Free one large block: glibc then keeps up to twice as much, in place of giving it back.
+
+    Otherwise each turn that moves large values would fault all of its buffers in afresh.
+    """
+    bytes(_KEPT_BLOCK_BYTES)
 
 
 def _start(host: SystemHost, start: Callable[[Host], object]) -> None:
