@@ -81,7 +81,9 @@ class ReplyConverter:
         if reply is None or isinstance(reply, NullArray):
             return None if self._resp3 else False
         if isinstance(reply, bool):
-            return reply if self._resp3 else int(reply)
+            if self._resp3:  # In one expression with an int, compiled code would make it one.
+                return reply
+            return int(reply)
         if isinstance(reply, int):
             return reply if INT64_MIN <= reply <= INT64_MAX else float(reply)
         if isinstance(reply, (list, tuple)):

@@ -177,3 +177,10 @@ def test_bit_and_struct_agree_with_twos_complement(r, first, second):
     assert r("EVAL", script, 0, first, second) == expected + first.to_bytes(
         8, "little", signed=True
     )
+
+
+@pytest.mark.parametrize(("protocol", "kind"), [(2, b"number"), (3, b"boolean")])
+def test_a_boolean_reply_stays_one_in_resp3(r, protocol, kind):
+    r("DEBUG SET-DISABLE-DENY-SCRIPTS 1")
+    script = f"redis.setresp({protocol}) return type(redis.call('DEBUG', 'PROTOCOL', 'true'))"
+    assert r("EVAL", script, 0) == kind
