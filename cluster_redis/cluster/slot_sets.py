@@ -5,11 +5,12 @@ from typing import Final
 
 from cluster_redis.keyspace.slots import SLOT_COUNT
 
-ALL_SLOTS: Final = (1 << SLOT_COUNT) - 1
-
 
 def span(first: int, last: int) -> int:
     return ((1 << (last - first + 1)) - 1) << first
+
+
+ALL_SLOTS: Final = span(0, SLOT_COUNT - 1)
 
 
 def holds(slots: int, slot: int) -> bool:

@@ -19,6 +19,7 @@ class Fabric:
     def __init__(self, scheduler: Scheduler, delay_ms: tuple[int, int]) -> None:
         self.scheduler = scheduler
         self.delay_ms = delay_ms
+        self.bytes_carried = 0
         self.cuts: set[tuple[str, str]] = set()
         self.powered: set[str] = set()
         self.names: dict[str, str] = {}
@@ -180,6 +181,7 @@ class SimLink(Link):
     def _receive(self, data: bytes) -> None:
         self._arriving.append((self._fabric.scheduler.now_ms + self._fabric.latency_ms(), data))
         self._arriving_size += len(data)
+        self._fabric.bytes_carried += len(data)
         self._pump_later()
 
     def _pump_later(self) -> None:

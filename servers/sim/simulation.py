@@ -40,6 +40,10 @@ class Simulation:
         """The time on every machine's monotonic clock."""
         return self._scheduler.now_ms
 
+    @property
+    def bytes_carried(self) -> int:
+        return self._fabric.bytes_carried
+
     def machine(self, ip: str, start: Callable[[Host], object], name: str = "") -> Machine:
         """Add a machine, which runs nothing until `boot`. `name` resolves to it."""
         machine = Machine(self._fabric, ip, start, self.note)

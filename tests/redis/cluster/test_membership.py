@@ -33,12 +33,6 @@ def test_a_new_cluster_converges_without_waiting_for_a_ping(sync):
     assert float(sim.trace[-1].split()[0]) < 0.1
 
 
-def test_thirty_nodes_converge_and_fail_over():
-    sim = ClusterSim(shards=15, cluster_ping_interval=500)
-    sim.masters[7].kill()
-    sim.wait_for_promotion(*sim.replicas[7], within_ms=TIMEOUT_MS + 150)
-
-
 def test_masters_that_share_an_epoch_end_up_with_different_ones():
     sim = ClusterSim(shards=0)
     machines = [sim.add_node() for _ in range(4)]

@@ -1,6 +1,5 @@
 """The bus codec, slot sets and stored state, against known bytes and by round trips."""
 
-import os
 from random import Random
 
 import pytest
@@ -13,12 +12,17 @@ from servers.core.links import Address
 from tests.redis.cluster.harness import ClusterSim, myself
 from tests.redis.cluster.impostor import BUS_PORT, compose
 from tests.redis.cluster.mutation import mutate
-
-CASES = int(os.environ.get("FUZZ_CASES", 400))
+from tests.redis.fuzzing import FUZZ_CASES, cases
 
 
 def random_id(rng):
     return rng.randbytes(20).hex().encode()
+
+
+def attributes(value):
+    """As `vars`, which a compiled class does not have."""
+    found = {name: getattr(value, name) for name in dir(value) if not name.startswith("_")}
+    return {name: each for name, each in found.items() if not callable(each)}
 
 
 def random_message(rng):
@@ -70,7 +74,9 @@ def test_messages_survive_being_cut_anywhere(seed):
         size = rng.choice([1, 7, 2256, 5000])
         frames += framer.feed(stream[:size])
         stream = stream[size:]
-    assert [vars(wire.decode(frame)) for frame in frames] == [vars(each) for each in messages]
+    assert [attributes(wire.decode(frame)) for frame in frames] == [
+        attributes(each) for each in messages
+    ]
 
 
 def test_a_length_field_alone_allocates_nothing_and_a_huge_control_message_is_refused():
@@ -100,16 +106,17 @@ def test_the_state_of_moves_survives_its_text_form():
     moves.note_taken(set_of([3]), b"d" * 40)
     moves.note_given(set_of([4, 7]), b"e" * 40)
     moves.unsettled = {b"", b"a key,\r\n"}
-    assert vars(parse_moves(moves.fields())) == vars(moves)
+    assert attributes(parse_moves(moves.fields())) == attributes(moves)
 
 
+@pytest.mark.fuzz
 def test_damaged_frames_and_records_raise_nothing_but_the_codecs_own_errors():
     rng = Random(1)
     frames = [wire.encode(random_message(rng)) for _ in range(50)]
     record = b"%b 2 %b 2 %b 1 %b:7 %b 1" % ((b"a" * 40,) * 5)
     readers = [wire.read_publish, wire.read_update, wire.read_words, wire.read_forgotten]
     refused = 0
-    for _ in range(CASES * 10):
+    for _ in cases():
         try:
             for frame in wire.Framer().feed(mutate(rng, rng.choice(frames))):
                 message = wire.decode(frame)
@@ -121,20 +128,21 @@ def test_damaged_frames_and_records_raise_nothing_but_the_codecs_own_errors():
             RecordBook().merge(mutate(rng, record))
         except ValueError:
             refused += 1
-    assert refused > CASES
+    assert refused > FUZZ_CASES // 10
 
 
+@pytest.mark.fuzz
 @pytest.mark.parametrize("sync", [False, True])
 def test_a_node_outlives_damaged_messages_from_its_peers_and_can_restart(sync):
     rng = Random(2)
-    for batch in range(max(CASES // 400, 1)):
+    for batch in range(max(FUZZ_CASES // 4000, 1)):
         sim = ClusterSim(batch, shards=2, sync=sync)
         victim = rng.choice(sim.machines)
         frames = _genuine_frames(sim, victim)
         for machine in sim.machines:
             if machine is not victim:
                 machine.pause()
-        for _ in range(min(CASES, 400)):
+        for _ in cases(400):
             probe = sim.dial(Address(victim.ip, BUS_PORT))
             probe.send(mutate(rng, rng.choice(frames)))
             sim.run_for(5)
