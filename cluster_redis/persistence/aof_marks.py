@@ -48,23 +48,31 @@ class MarkReader:
         self._safe = False
         self._crc = 0
         self._unmarked = False
+        self._after_mark = False
+        # A damaged length can make a command swallow the last marks, and so escape their check.
+        self.may_have_swallowed_mark = False
 
     def on_commands(self, data: bytes) -> None:
         if data:
             self._crc = crc32(data, self._crc)
             self._unmarked = True
+            if self._after_mark and b"\n" + MARK in data:
+                self.may_have_swallowed_mark = True
 
     def on_annotation(self, line: bytes) -> None:
         if not line.startswith(b"#"):
             raise CorruptData("unknown command")
         if line.strip() == OPENING.strip():
             self._crc = 0
+            self._after_mark = self.may_have_swallowed_mark = False
         elif line.startswith(MARK):
             text = line[_CRC_END:].rstrip()
             if line[len(MARK) : _CRC_END] != b"%08x" % crc32(text, self._crc):
                 raise CorruptData(_MISMATCH)
             self._read(text.split())
             self._crc = 0
+            self._after_mark = True
+            self.may_have_swallowed_mark = False
 
     def position(self) -> Position:
         return self._position._replace(history_id=b"") if self._unmarked else self._position

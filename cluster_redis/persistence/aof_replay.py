@@ -50,9 +50,12 @@ class _Commands:
             argv = parser.next()
             if argv is None:
                 self._marks.on_commands(self._stream.take(self._whole))
-                if not self._read_more():
-                    return True
-                continue
+                if self._read_more():
+                    continue
+                if self._marks.may_have_swallowed_mark:
+                    self._blame_last_write()
+                    raise CorruptData("a command runs over its checksum")
+                return True
             if argv and not argv[0].startswith(_ANNOTATION):
                 self._run(argv)
             elif argv and not client.flags & CLIENT_MULTI:
@@ -80,11 +83,14 @@ class _Commands:
         try:
             self._marks.on_annotation(line)
         except CorruptData:
-            # The damage lies anywhere since the previous annotation.
-            self._whole = self._annotated
-            self.has_run_damage = True
+            self._blame_last_write()
             raise
         self._annotated = self._stream.taken
+
+    def _blame_last_write(self) -> None:
+        """The damage lies anywhere since the previous annotation."""
+        self._whole = self._annotated
+        self.has_run_damage = True
 
     def _run(self, argv: list[bytes]) -> None:
         outcome = self._executor.dispatch(self._call, argv)

@@ -114,12 +114,17 @@ def read_stream(reader: RdbReader, value_type: int, config: Config) -> Stream:
     if value_type >= TYPE_STREAM_2:
         _read_id(reader)  # The first entry's id, which the entries have told us.
         stream.max_deleted_id = _read_id(reader)
-        stream.entries_added = reader.read_length()
+        stream.entries_added = _read_counter(reader)
     for _ in range(reader.read_count()):
         _read_group(reader, value_type, stream)
     if value_type >= TYPE_STREAM_4:
         stream.producers = _read_producers(reader)
     return stream
+
+
+def _read_counter(reader: RdbReader) -> int:
+    """Clients cannot parse an integer reply beyond 63 bits."""
+    return min(reader.read_length(), INT64_MAX)
 
 
 def _read_id(reader: RdbReader) -> int:
@@ -143,7 +148,7 @@ def _read_group(reader: RdbReader, value_type: int, stream: Stream) -> None:
     for _ in range(count):
         entry_id = _read_raw_id(reader)
         pending = group.assign(entry_id, None, reader.read_i64())
-        pending.deliveries = min(reader.read_length(), INT64_MAX)
+        pending.deliveries = _read_counter(reader)
     if len(group.pending) != count:
         raise CorruptData("duplicate pending entry")
     owners: dict[int, Consumer | None] = {}
@@ -187,8 +192,8 @@ def _read_producers(reader: RdbReader) -> Producers:
         for _ in range(reader.read_count()):
             message = reader.read_string()
             producers.record(producer, message, _read_id(reader))
-    producers.added = reader.read_length()
-    producers.duplicates = reader.read_length()
+    producers.added = _read_counter(reader)
+    producers.duplicates = _read_counter(reader)
     return producers
 
 

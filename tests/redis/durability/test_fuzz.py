@@ -95,6 +95,19 @@ def test_a_mangled_log_is_refused_or_gives_the_same_data(sim):
     assert refused > FUZZ_CASES // 2
 
 
+def test_a_length_that_swallows_the_last_checksums_is_noticed(sim):
+    machine = sim.node(appendonly="yes")
+    r = sim.client(machine)
+    for item in ("first", "second", "third"):
+        r("RPUSH", "log", item)
+    path, node = last_increment(machine), sim.node().node
+    data = machine.disk.read(path)
+    rest = len(data) - data.index(b"second") - 2
+    node.engine.host.disk.put("/log", data.replace(b"$6\r\nsecond", b"$%d\r\nsecond" % rest))
+    with pytest.raises(LoadError, match="runs over its checksum"):
+        AofSource(node.engine, node.persistence.dataset, ["/log"]).load_all()
+
+
 def test_a_mangled_manifest_is_refused_or_reads_back():
     rng = Random(5)
     data = b'# covers 1-2\nfile "a b.1.rdb" seq 1 type b\nfile a.1.aof seq 1 type i startoffset 0\n'
