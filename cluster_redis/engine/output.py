@@ -26,6 +26,7 @@ from servers.core.outbox import Outbox
 
 _SPECIALLY_LIMITED: Final = CLIENT_REPLICA | CLIENT_SUBSCRIBED
 _NEVER_THROTTLED: Final = _SPECIALLY_LIMITED | CLIENT_MASTER | CLIENT_THROTTLED
+_UNCOUNTED_BYTES: Final = 16 * 1024  # What fits the buffer that Redis gives every client.
 _UNREAD_LIMIT: Final = 64 << 20
 _STRANGER_UNREAD_LIMIT: Final = 1 << 20
 _THROTTLE_CHECK_MS: Final = 5
@@ -214,6 +215,8 @@ class Output(ClientObserver):
             # A lower limit would drop a replica as soon as it had resynchronised.
             hard = max(hard, self._config.repl_backlog_size)
         pending = self.pending(client)
+        if pending <= _UNCOUNTED_BYTES:
+            pending = 0
         over = 0 < hard <= pending
         if 0 < soft <= pending:
             now_ms = self._host.clock.monotonic_ms()

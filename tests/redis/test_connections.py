@@ -58,6 +58,10 @@ def test_a_client_that_asks_for_too_much_output_is_dropped(sim):
         client("MGET k k")
 
 
+def test_short_replies_pass_any_output_limit(sim):
+    assert sim.client(sim.node(client_output_buffer_limit="normal 10 0 0"))("ECHO", bytes(999))
+
+
 def test_renamed_commands(sim):
     client = sim.client(sim.node("--rename-command", "get", "fetch"))
     assert client("FETCH k") is None
