@@ -15,6 +15,8 @@ class Moves:
         self.given: dict[bytes, int] = {}
         # Keys that a MIGRATE may have left on both nodes. Kept under sync replication only.
         self.unsettled: set[bytes] = set()
+        # On a replica: slots that the master has lost, and has yet to say so in the stream.
+        self.lost = 0
 
     def is_empty(self) -> bool:
         return not (self.migrating or self.taken or self.given or self.are_incoming())

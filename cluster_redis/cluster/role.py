@@ -4,7 +4,7 @@ from cluster_redis.cluster import wire
 from cluster_redis.cluster.moves import Moves
 from cluster_redis.cluster.peer import Peer
 from cluster_redis.cluster.rules import Rules
-from cluster_redis.cluster.slot_sets import holds
+from cluster_redis.cluster.slot_sets import holds, set_of
 from cluster_redis.cluster.topology import Topology
 from cluster_redis.engine.parts import Engine
 from cluster_redis.replication.replication import Replication
@@ -50,6 +50,11 @@ class Role:
         moves.migrating = {
             slot: target for slot, target in moves.migrating.items() if holds(myself.slots, slot)
         }
+        # The old master may never have passed on its deletions of these keys.
+        lost = moves.lost & ~(myself.slots | moves.staged | set_of(moves.importing))
+        moves.lost = 0
+        for owner in topology.owners_of(lost):
+            moves.note_given(lost & owner.slots, owner.id)
         self.apply()
         self._host.report("promoted", f"Now the master, at epoch {epoch}: {reason}")
 

@@ -157,6 +157,8 @@ def _try_move(sim, slot, sources, targets):
         if _failed(keys):
             return False
         reply = yield (source, "MIGRATE", target.ip, PORT, "", 0, 500, "REPLACE", "KEYS", *keys)
+        if str(reply).startswith("MOVED") and not sim.sync:
+            break  # These are outdated copies, which a failover has brought back.
         if _failed(reply):
             return False
         yield sim.rng.choice([0, 0, 100, 400])

@@ -50,6 +50,18 @@ def test_a_move_goes_on_after_a_failover_at_either_end(either_cluster, end):
     assert sorted(contents(target)) == KEYS and not contents(source)
 
 
+def test_a_successor_drops_the_keys_of_a_slot_that_moved_while_it_was_cut_off(cluster):
+    source, target = cluster.masters[:2]
+    (successor,) = cluster.replicas[0]
+    cluster.call(source, "SET", KEYS[0], "old")
+    cluster.settle()
+    cluster.partition(source, successor)
+    cluster.move_slot(SLOT, source, target)
+    replace(cluster, source, successor)
+    assert not contents(successor)
+    assert cluster.route("GET", KEYS[0]) == b"old"
+
+
 def test_a_target_without_slots_is_replaced_and_a_new_replica_learns_of_the_move(either_cluster):
     sim = either_cluster
     source, target = half_moved(sim, sim.join())
