@@ -66,6 +66,16 @@ BUGS = {
         "feed.accepted_epoch for feed in self.feeds]]) + 1",
         "feed.accepted_epoch for feed in self.feeds]]) or 1",
     ),
+    "promising one epoch twice": Bug(
+        "zab/learner.py", "epochs.current if epoch > epochs.accepted else -1", "epochs.current"
+    ),
+    "promise is not stored": Bug("zab/learner.py", "        epochs.accept(epoch)\n", ""),
+    "write behind its session's close": Bug(
+        "writes/proposer.py", "elif lease.closing:", "elif False:"
+    ),
+    "restored watch misses a change": Bug(
+        "clients/watch_requests.py", "node is None or node.mzxid > seen_zxid", "node is None"
+    ),
     "leader skips its uncommitted tail": Bug(
         "zab/leader.py", "        self._history.apply_all()\n", ""
     ),

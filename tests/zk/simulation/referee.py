@@ -12,6 +12,7 @@ class Referee:
         self.membership = None  # The latest that any server has put in force.
         self._leaders = {}  # By epoch.
         self._origins = {}  # Where the history that each epoch began with ends.
+        self._promises = {}  # The link on which each server accepted each epoch.
         self._proposals = {}
         self._seen = {}
         self._stored = {}  # The last zxid that each server has synced, by epoch and server.
@@ -54,6 +55,11 @@ class Referee:
     def _watch_leader(self, machine, role, history):
         epoch = history.epochs.current
         assert self._leaders.setdefault(epoch, role) is role, f"epoch {epoch} has two leaders"
+        for feed in role.feeds:
+            once = (
+                not feed.promised or self._promises.setdefault((feed.server, epoch), feed) is feed
+            )
+            assert once, f"server {feed.server} voted twice in epoch {epoch}"
         origin = self._origins.setdefault(epoch, history.applied_zxid)
         if role.phase == "broadcast":
             if self.ledger.last_zxid < epoch_start(epoch):
