@@ -114,7 +114,10 @@ class Importer:
         task = self._task
         if task is None:
             return
-        if self._inbox:
+        if not staged & ~topology.myself.slots:
+            # The former master had been handed them, and said so on the bus but not in the stream.
+            self._complete(task, None)
+        elif self._inbox:
             self._engine.executor.read_clock()
             self._handle(task, self._inbox.popleft())
             self._engine.executor.end_step(atomic=False)
@@ -158,10 +161,13 @@ class Importer:
             task.state = "wait-stream-eof"
             self._move_log.when_replicated(lambda is_master: self._declare_ready(task, link))
         elif words[0] == tasks.HANDED:
-            self._handover.take(task.slots, link.peer)
-            self._end("completed")
+            self._complete(task, link.peer)
         else:
             self._fail(task, to_text(words[-1][:200]))
+
+    def _complete(self, task: Task, source: Peer | None) -> None:
+        self._handover.take(task.slots, source)
+        self._end("completed")
 
     def _apply(self, task: Task, words: list[bytes]) -> None:
         db = self._db

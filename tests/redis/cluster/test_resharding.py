@@ -246,6 +246,20 @@ def test_an_atomic_migration_finishes_after_a_failover_at_any_step(end, after_ms
     assert sorted(contents(receiver)) == KEYS
 
 
+def test_a_successor_finishes_an_import_whose_slots_its_master_had_claimed_already():
+    sim = ClusterSim(sync=True)
+    target, (successor,) = sim.masters[1], sim.replicas[1]
+    sim.route("SET", KEYS[0], "v")
+    sim.call(target, "CLUSTER", "MIGRATION", "IMPORT", SLOT, SLOT)
+    sim.run_until(lambda: myself(target).slots >> SLOT & 1)
+    target.power_cut()
+    target.boot()
+    sim.wait_for_promotion(successor)
+    sim.settle()
+    assert task_of(sim, successor)[b"state"] == b"completed"
+    assert sim.call(successor, "GET", KEYS[0]) == b"v"
+
+
 def test_a_cancelled_migration_leaves_no_trace(cluster):
     source, target = cluster.masters[:2]
     cluster.call(source, "MSET", *[word for n in range(5000) for word in (f"{{b}}{n}", n)])
