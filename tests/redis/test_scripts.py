@@ -184,3 +184,19 @@ def test_a_boolean_reply_stays_one_in_resp3(r, protocol, kind):
     r("DEBUG SET-DISABLE-DENY-SCRIPTS 1")
     script = f"redis.setresp({protocol}) return type(redis.call('DEBUG', 'PROTOCOL', 'true'))"
     assert r("EVAL", script, 0) == kind
+
+
+@pytest.mark.parametrize("position", ["-2e9", "'-2e9'", "0/0", "2^31"])
+def test_an_insertion_cannot_spin_in_c(r, position):
+    assert "position out of bounds" in r.error("EVAL", f"table.insert({{}}, {position}, 1)", 0)
+
+
+def test_the_guarded_table_functions_still_work(r):
+    script = """
+        local items = {}
+        for n = 1, 30000 do table.insert(items, -n) end
+        table.sort(items)
+        table.insert(items, 1, 'front')
+        return {table.remove(items, 1), table.remove(items), items[1], #items}
+    """
+    assert r("EVAL", script, 0) == [b"front", -1, -30000, 29999]

@@ -4,9 +4,11 @@ local _, modules = ...
 local support, watchdog = modules.support, modules.watchdog
 local behind, fail = support.behind, support.fail
 local pairs, rawget, rawset, setmetatable = pairs, rawget, rawset, setmetatable
-local insert, type, unpack = table.insert, type, unpack
+local insert, remove, sort = table.insert, table.remove, table.sort
+local select, type, unpack = select, type, unpack
 
-local LONG_STRING, MAX_RESULTS = 100000, 8000
+local LONG, MAX_RESULTS = 20000, 8000
+local MAX_SHIFT = 2 ^ 26 -- More items than fit in the memory that scripts have.
 
 local function copy(original, replacements)
   local twin = {}
@@ -20,15 +22,42 @@ local rep, strings = string.rep, copy(string, modules.patterns)
 -- C would take seconds to repeat nothing, or to fill memory a byte at a time.
 function strings.rep(text, count)
   if text == "" and type(count) == "number" then return "" end
-  if type(text) == "string" and type(count) == "number" and #text * count > LONG_STRING then
+  if type(text) == "string" and type(count) == "number" and #text * count > LONG then
     watchdog.look()
   end
   return rep(text, count)
 end
 
-local function guarded_insert(target, ...)
+local tables = copy(table)
+
+-- C moves every index up to the table's length, whether it holds anything or not.
+local function check_shift(target, position)
+  position = type(target) == "table" and tonumber(position or "")
+  if not position then return end
+  local moved = #target - position
+  if not (moved <= MAX_SHIFT and position < 2 ^ 31) then fail("position out of bounds") end
+  if moved > LONG then watchdog.look() end
+end
+
+function tables.insert(target, ...)
   if behind[target] then error(support.READ_ONLY, 0) end
+  if select("#", ...) == 2 then check_shift(target, (...)) end
   return insert(target, ...)
+end
+
+function tables.remove(target, position)
+  if type(position) ~= "number" or position >= 1 then check_shift(target, position) end
+  return remove(target, position)
+end
+
+local function is_less(first, second)
+  return first < second
+end
+
+-- The sort is quadratic on some inputs, and the watchdog sees only comparisons made in Lua.
+function tables.sort(target, is_before)
+  if is_before == nil and type(target) == "table" and #target > LONG then is_before = is_less end
+  return sort(target, is_before)
 end
 
 local globals = {
@@ -53,7 +82,7 @@ local globals = {
   math = support.read_only(copy(math, modules.random)),
   os = support.read_only({ clock = os.clock }),
   string = support.read_only(strings),
-  table = support.read_only(copy(table, { insert = guarded_insert })),
+  table = support.read_only(tables),
 }
 
 local string_metatable = getmetatable("")
