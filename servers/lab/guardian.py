@@ -4,9 +4,12 @@ import subprocess
 from pathlib import Path
 from typing import Final
 
-# `read` returns when the launcher's end of the pipe closes, however the launcher went. The kill
-# takes the whole process group: running nodes, paused nodes, their children and this shell.
-_SCRIPT: Final = "trap '' HUP INT TERM; read _; rm -rf -- \"$1\"; kill -s KILL 0"
+# `read` returns when the launcher's end of the pipe closes, however the launcher went. VTALRM,
+# which no server catches, ends the nodes that could still write into the folder. KILL takes the
+# rest of the process group: paused nodes and this shell.
+_SCRIPT: Final = (
+    "trap '' HUP INT TERM VTALRM; read _; kill -s VTALRM 0; rm -rf -- \"$1\"; kill -s KILL 0"
+)
 
 
 class Guardian:

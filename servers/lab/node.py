@@ -5,8 +5,9 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from servers.core.faults import CHANNEL_VARIABLE
+from servers.lab.arguments import milliseconds
 from servers.lab.channel import Channel
 from servers.lab.errors import LabError, NotYet, UnsupportedFault, WaitTimeout
 from servers.lab.ports import HOST
@@ -38,7 +40,11 @@ class Node(ABC):
         self.real = real
         self.folder = site.folder / name
         self.paused = False
+        self.retired = False  # It was removed, or its topology has stopped.
         self._site = site
+        self._signalling = threading.RLock()
+        self._orders_for_waking: dict[str, tuple[object, ...]] = {}
+        self._listings: dict[socket.socket, Path] = {}
         self._process: subprocess.Popen[bytes] | None = None
         self._channel: Channel | None = None
         site.ports_by_name[name] = ports
@@ -53,6 +59,10 @@ class Node(ABC):
     @property
     def data_folder(self) -> Path:
         return self.folder / "data"
+
+    @property
+    @abstractmethod
+    def config_path(self) -> Path: ...
 
     @property
     def log_path(self) -> Path:
@@ -77,54 +87,60 @@ class Node(ABC):
 
     def kill(self) -> None:
         """`kill -9`. Returns once the process has gone."""
-        self._site.note_fault(self.name, "killed")
-        self.send_signal(signal.SIGKILL)
-        self.reap()
+        self._end(signal.SIGKILL, "killed")
 
     def stop(self) -> None:
         """Shut down cleanly, with SIGTERM."""
-        self._site.note_fault(self.name, "stopped")
-        self.send_signal(signal.SIGTERM)
-        self.reap()
+        self._end(signal.SIGTERM, "stopped")
 
     def restart(self, keep_data: bool = True) -> None:
         """Start again on the same ports, after a `kill` if it runs. Returns once it listens."""
-        if self.running:
+        with self._signalling:
+            if self.retired:
+                raise LabError(f"{self.name} is no longer part of a running topology")
             self.kill()
-        self._site.note_fault(self.name, "restarted" if keep_data else "restarted without its data")
-        if not keep_data:
-            shutil.rmtree(self.data_folder)
-        self.launch()
-        self.wait_started()
+            how = "restarted" if keep_data else "restarted without its data"
+            self._site.note_fault(self.name, how)
+            if not keep_data:
+                shutil.rmtree(self.data_folder)
+            self.launch()
+            self.wait_started()
 
     def pause(self) -> None:
         """Freeze the process with SIGSTOP, as a long stall would."""
-        pid = self.pid
-        if pid is None:
-            raise LabError(f"{self.name} is not running")
-        if not self.paused:
-            self._site.note_fault(self.name, "paused")
-            self.paused = True
-            os.kill(pid, signal.SIGSTOP)
-            os.waitpid(pid, os.WUNTRACED)
+        with self._signalling:
+            pid = self.pid
+            if pid is None:
+                raise LabError(f"{self.name} is not running")
+            if not self.paused:
+                self._site.note_fault(self.name, "paused")
+                self.paused = True
+                os.kill(pid, signal.SIGSTOP)
+                os.waitpid(pid, os.WUNTRACED)
 
     def resume(self) -> None:
-        if self.paused:
+        """Returns once the faults and the clock that it missed are in force."""
+        with self._signalling:
+            if not self.paused:
+                return
             self._site.note_fault(self.name, "resumed")
+            answers = self._send_orders(self._orders_for_waking)
+            self._orders_for_waking.clear()
             self.send_signal(signal.SIGCONT)
+        self._await_obedience(answers)
 
     def fail_command(self, command: str, error: str) -> None:
         """Answer `command` with `error` and do not run it, until `clear_command_faults`."""
-        self._site.note_fault(self.name, f"{command} fails with {error}")
         self.control("fail_command", command, error)
+        self._site.note_fault(self.name, f"{command} fails with {error}")
 
     def stall_command(self, command: str, seconds: float) -> None:
         """Hold each `command` this long before running it. Other clients go on."""
+        self.control("stall_command", command, str(milliseconds(seconds)))
         self._site.note_fault(self.name, f"{command} stalls for {seconds:g} s")
-        self.control("stall_command", command, str(round(seconds * 1000)))
 
     def clear_command_faults(self) -> None:
-        self.control("clear_command_faults")
+        self.order("clear_command_faults")
 
     def status(self) -> NodeStatus:
         state = "paused" if self.paused else "running"
@@ -135,6 +151,14 @@ class Node(ABC):
             except NotYet:
                 status.state = "unresponsive"
         return status
+
+    def write_config(self, text: str) -> None:
+        """In one step, since a node also keeps state there, which a crash must not lose."""
+        self.folder.mkdir(exist_ok=True)
+        draft = self.config_path.with_suffix(".draft")
+        draft.touch(0o600)  # It may hold a password.
+        draft.write_text(text)
+        draft.replace(self.config_path)
 
     def launch(self) -> None:
         """Start the process, without waiting for it."""
@@ -185,6 +209,7 @@ class Node(ABC):
             self._channel.close()
         self._channel = None
         self.paused = False
+        self._orders_for_waking.clear()
         self._forget_connections()
 
     def require_ours(self, fault: str) -> None:
@@ -194,31 +219,35 @@ class Node(ABC):
     def control(self, request: str, *arguments: object) -> Any:
         """Make a request over the private channel, and return its answer."""
         self.require_ours(request)
-        if self._channel is None or not self.awake:
-            raise NotYet(f"{self.name} is {self.status().state}")
-        return self._await(self._channel.request(request, *arguments))
+        channel = self._channel
+        if channel is None or not self.awake:
+            raise self._not_awake()
+        return self._await(channel.request(request, *arguments))
 
     def order(self, request: str, *arguments: object) -> None:
         """As `control`; a paused node obeys when it resumes, and a stopped one has no need to."""
-        if self._channel is not None:
-            answer = self._channel.request(request, *arguments)
-            if not self.paused:
-                with suppress(NotYet):
-                    self._await(answer)
+        with self._signalling:
+            if self.paused:
+                # The last of each kind is enough, and more would fill a channel that nobody reads.
+                self._orders_for_waking[request] = arguments
+            else:
+                self._await_obedience(self._send_orders({request: arguments}))
 
     def dial(self) -> socket.socket:
         """A connection of the lab's own, which faults between the node and its clients spare."""
         if not self.awake:
-            raise NotYet(f"{self.name} is {'paused' if self.running else 'not running'}")
+            raise self._not_awake()
         try:
             connection = socket.create_connection((self.host, self.port), PROBE_TIMEOUT)
         except OSError as error:
             raise NotYet(f"{self.name} takes no connection: {error}") from None
-        self._listing(connection).touch()
+        listing = self._site.dials / f"{connection.getsockname()[1]}-{self.port}"
+        listing.touch()
+        self._listings[connection] = listing  # A socket that was reset may not know its port.
         return connection
 
     def hang_up(self, connection: socket.socket) -> None:
-        self._listing(connection).unlink(missing_ok=True)
+        self._listings.pop(connection).unlink(missing_ok=True)
         connection.close()
 
     def describe_log(self) -> str:
@@ -234,8 +263,25 @@ class Node(ABC):
     def _forget_connections(self) -> None:  # noqa: B027
         """Drop what the lab holds open to a process that has gone."""
 
-    def _listing(self, connection: socket.socket) -> Path:
-        return self._site.dials / f"{connection.getsockname()[1]}-{self.port}"
+    def _end(self, number: signal.Signals, how: str) -> None:
+        with self._signalling:
+            if self.running:
+                self._site.note_fault(self.name, how)
+            self.send_signal(number)
+            self.reap()
+
+    def _not_awake(self) -> NotYet:
+        return NotYet(f"{self.name} is {'paused' if self.running else 'not running'}")
+
+    def _send_orders(self, orders: Mapping[str, tuple[object, ...]]) -> list[Future[Any]]:
+        if self._channel is None:
+            return []
+        return [self._channel.request(name, *arguments) for name, arguments in orders.items()]
+
+    def _await_obedience(self, answers: list[Future[Any]]) -> None:
+        with suppress(NotYet):  # It has exited, and its next start carries the orders.
+            for answer in answers:
+                self._await(answer)
 
     @contextmanager
     def _open_channel(self) -> Iterator[list[int]]:

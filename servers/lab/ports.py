@@ -23,13 +23,15 @@ class PortClaims:
     """
 
     def __init__(self) -> None:
-        self._claims: list[socket.socket] = []
+        self._claims: dict[int, socket.socket] = {}
 
     def claim(self, ports: Sequence[int]) -> None:
-        for port in ports:
+        """Claim all of these, or none."""
+        for count, port in enumerate(ports):
             try:
                 self._claim(port)
             except (OSError, OverflowError) as error:
+                self.release(ports[:count])
                 reason = os.strerror(error.errno or 0) if isinstance(error, OSError) else error
                 raise LabError(f"cannot use port {port}: {reason}") from None
 
@@ -45,9 +47,9 @@ class PortClaims:
             return ports
         raise LabError(f"no port is free from {_FREE_RANGE[0]} to {_FREE_RANGE[-1]}")
 
-    def release(self) -> None:
-        while self._claims:
-            self._claims.pop().close()
+    def release(self, ports: Sequence[int] | None = None) -> None:
+        for port in list(self._claims) if ports is None else ports:
+            self._claims.pop(port).close()
 
     def _claim(self, port: int) -> None:
         claim = socket.socket(type=socket.SOCK_DGRAM)
@@ -57,4 +59,4 @@ class PortClaims:
         except (OSError, OverflowError):
             claim.close()
             raise
-        self._claims.append(claim)
+        self._claims[port] = claim

@@ -71,6 +71,7 @@ class _Pool:
     def __init__(self, real: bool) -> None:
         self._real = real
         self._running: dict[str, Topology[Any]] = {}
+        self._placed: set[str] = set()  # The keys whose options name a port or a folder.
 
     def lend(self, request: pytest.FixtureRequest, fixture: str) -> Iterator[Any]:
         marker = request.node.get_closest_marker(fixture)
@@ -84,12 +85,16 @@ class _Pool:
                 topology.stop()
                 raise
         else:
+            if options.keys() & {"port", "folder"}:
+                for rival in self._placed & self._running.keys():  # It may hold the same ones.
+                    self._running.pop(rival).stop()
+                self._placed.add(key)
             make = getattr(servers, _CLASSES[fixture])
             topology = make(*arguments, **{"real": self._real, **options}).start()
         request.node.stash.setdefault(_IN_USE, {})[fixture] = topology
         yield topology
         if topology.running:
-            topology.close_clients()
+            topology.set_aside()
             self._running[key] = topology
         self.trim(_KEPT_TOPOLOGIES)
 

@@ -71,4 +71,5 @@ class Site:
         self.guardian.dismiss()
         self.ports.release()
         if self._lock is not None:
+            fcntl.flock(self._lock, fcntl.LOCK_UN)  # A forked child may share the descriptor.
             os.close(self._lock)

@@ -5,11 +5,13 @@ import shutil
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Generic, Self, TypeAlias, TypeVar
 
 from servers.core.faults import CUT
-from servers.lab.errors import LabError
+from servers.lab.arguments import milliseconds, require_at_least
+from servers.lab.errors import LabError, expect
 from servers.lab.layout import Layout, read_layout, write_layout
 from servers.lab.node import Node
 from servers.lab.site import Site
@@ -23,12 +25,6 @@ Side: TypeAlias = Node | Outside | Iterable[Node | Outside]
 Settings: TypeAlias = Mapping[str, object]
 # A node's name, its ports' distances from its first, and that first port unless any will do.
 Seat: TypeAlias = tuple[str, Sequence[int], int | None]
-
-
-def require_at_least(least: int, **counts: int) -> None:
-    for name, count in counts.items():
-        if count < least:
-            raise ValueError(f"{name} must be at least {least}, not {count}")
 
 
 def _members(side: Side) -> list[Node | Outside]:
@@ -54,6 +50,8 @@ class Topology(ABC, Generic[N]):
         folder: str | os.PathLike[str] | None,
         real: bool | Sequence[bool],
     ) -> None:
+        if port is not None:
+            require_at_least(1, port=port)
         self.nodes: list[N] = []
         self.config = dict(config or {})
         self._shape: dict[str, object] = {"topology": type(self).__name__, **shape, "port": port}
@@ -94,12 +92,18 @@ class Topology(ABC, Generic[N]):
     def reset(self) -> None:
         """Return to a healthy, empty topology on the same ports, and close clients made here."""
         site = self._site
-        self._site.close_clients()
+        self.set_aside()
         if site.clock_offset_ms:
             self._set_clock_offset(0)
         if site.disturbed or not all(node.awake for node in self.nodes) or not self._empty():
             self._start_afresh()
         self._timeline.clear()
+
+    def set_aside(self) -> None:
+        """Close the clients made here, at once. The topology is of no use until `reset`."""
+        if self._holds_up_clients():
+            self._end_nodes(signal.SIGKILL)
+        self.close_clients()
 
     def close_clients(self) -> None:
         """Close every client that the topology or its nodes have made."""
@@ -136,9 +140,7 @@ class Topology(ABC, Generic[N]):
 
     def delay(self, side_a: Side, side_b: Side, seconds: float, one_way: bool = False) -> None:
         """Make bytes between two sides take this long in each direction, until `heal`."""
-        if seconds < 0:
-            raise ValueError("a delay cannot be negative")
-        self._disturb_links(side_a, side_b, round(seconds * 1000), one_way)
+        self._disturb_links(side_a, side_b, milliseconds(seconds), one_way)
 
     def heal(self) -> None:
         """Undo every partition and delay. What was held back now arrives."""
@@ -154,24 +156,23 @@ class Topology(ABC, Generic[N]):
 
     def advance_clock(self, seconds: float) -> None:
         """Move forward the clock by which data expires. Timeouts between nodes do not notice."""
-        if seconds < 0:
-            raise ValueError("the clock only moves forward")
+        step_ms = milliseconds(seconds)
         for node in self.nodes:
             node.require_ours("advance_clock")
         self._timeline.add("", "fault", f"clock advanced by {seconds:g} s")
-        self._set_clock_offset(self._site.clock_offset_ms + round(seconds * 1000))
+        self._set_clock_offset(self._site.clock_offset_ms + step_ms)
 
     def fail_command(self, command: str, error: str) -> None:
-        """`Node.fail_command` on every node that is awake."""
-        for node in self._awake():
+        """`Node.fail_command` on every node that holds data and is awake."""
+        for node in self._command_targets():
             node.fail_command(command, error)
 
     def stall_command(self, command: str, seconds: float) -> None:
-        for node in self._awake():
+        for node in self._command_targets():
             node.stall_command(command, seconds)
 
     def clear_command_faults(self) -> None:
-        for node in self._awake():
+        for node in self.nodes:
             node.clear_command_faults()
 
     @abstractmethod
@@ -196,6 +197,9 @@ class Topology(ABC, Generic[N]):
     def _launch_order(self) -> list[list[N]]:
         return [self.nodes]
 
+    def _data_nodes(self) -> list[N]:
+        return self.nodes
+
     def _form(self) -> None:
         """Introduce fresh nodes to each other."""
 
@@ -210,6 +214,15 @@ class Topology(ABC, Generic[N]):
 
     def _awake(self) -> list[N]:
         return [node for node in self.nodes if node.awake]
+
+    def _command_targets(self) -> list[N]:
+        targets = [node for node in self._data_nodes() if node.awake]
+        expect(targets, "no node is awake")
+        return targets
+
+    def _require_member(self, node: object) -> None:
+        if node not in self.nodes:
+            raise LabError(f"{node!r} is not a node of this topology")
 
     def _reachable_from(self, origin: N) -> list[N]:
         return [node for node in self._awake() if self._site.wiring.joins(origin.name, node.name)]
@@ -230,9 +243,8 @@ class Topology(ABC, Generic[N]):
 
     def _add_node(self, prefix: str, offsets: Sequence[int]) -> N:
         """Seat one more node beside those that run, for the caller to configure and launch."""
-        number = len(self._site.ports_by_name) + 1
-        while f"{prefix}-{number}" in self._site.ports_by_name:
-            number += 1
+        used = [*self._site.ports_by_name, *(name for name, _, _ in self._seats())]
+        number = 1 + max(int(name.partition("-")[2]) for name in used if name.startswith(prefix))
         seat = (f"{prefix}-{number}", offsets, self._port_at(number - 1))
         node = self._seat_node(seat, self._real is True)
         self._site.note_fault(node.name, "added")
@@ -241,20 +253,26 @@ class Topology(ABC, Generic[N]):
 
     def _retire(self, node: N) -> None:
         self._site.note_fault(node.name, "removed")
+        node.retired = True
         node.send_signal(signal.SIGKILL)
         node.reap()
         self.nodes.remove(node)
         shutil.rmtree(node.folder)
         self._save_layout()
 
-    def _save_layout(self) -> None:
+    def _save_layout(self, unfinished: list[str] | None = None) -> None:
         if self._kept_folder is not None:
             ports = {node.name: node.ports for node in self.nodes}
-            write_layout(self._kept_folder, Layout(self._shape, ports))
+            write_layout(self._kept_folder, Layout(self._shape, ports, unfinished))
 
     def _place_nodes(self) -> bool:
         """Make the nodes and claim their ports. True if they resume earlier data."""
         layout = read_layout(self._site.folder)
+        if layout is not None and layout.unfinished is not None:
+            for name in layout.unfinished:
+                with suppress(FileNotFoundError):
+                    shutil.rmtree(self._site.folder / name)
+            layout = None
         seats = self._seats() if layout is None else self._saved_seats(layout)
         reals = [self._real] * len(seats) if isinstance(self._real, bool) else self._real
         if len(reals) != len(seats):
@@ -273,6 +291,8 @@ class Topology(ABC, Generic[N]):
         return [(name, ports, 0) for name, ports in layout.nodes.items()]
 
     def _boot(self, resumed: bool) -> None:
+        if not resumed:
+            self._save_layout([node.name for node in self.nodes if not node.folder.exists()])
         self._configure()
         for wave in self._launch_order():
             for node in wave:
@@ -298,28 +318,49 @@ class Topology(ABC, Generic[N]):
         for node in self.nodes:
             shutil.rmtree(node.folder)
         site.wiring.delays.clear()
-        known = {node.name: node for node in self.nodes}
-        self.nodes = []
-        for name, _, _ in self._seats():
-            # Callers keep hold of nodes, so those that were not removed stay the same objects.
-            ports = site.ports_by_name[name]
-            self.nodes.append(known.get(name) or self._make_node(name, ports, self._real is True))
+        self._reseat_nodes()
         self._boot(resumed=False)
 
+    def _reseat_nodes(self) -> None:
+        """Undo additions and removals. Callers keep hold of nodes, so the rest stay as they are."""
+        site, real = self._site, self._real is True
+        seats = {seat[0]: seat for seat in self._seats()}
+        for name in site.ports_by_name.keys() - seats.keys():
+            site.ports.release(site.ports_by_name.pop(name))
+        known = {node.name: node for node in self.nodes}
+        self.nodes = []
+        for name, seat in seats.items():
+            if name in known:
+                self.nodes.append(known.pop(name))
+            elif name in site.ports_by_name:
+                self.nodes.append(self._make_node(name, site.ports_by_name[name], real))
+            else:
+                self._seat_node(seat, real)  # It was removed before the folder was resumed.
+        for node in known.values():
+            node.retired = True
+
+    def _holds_up_clients(self) -> bool:
+        return bool(self.link_faults()) or any(node.paused for node in self.nodes)
+
     def _end_nodes(self, how: signal.Signals) -> None:
-        self._site.close_clients()
-        self._close_own_clients()
+        # A ZooKeeper client waits seconds for the answer to its goodbye, unless its server goes.
+        if not self._holds_up_clients():
+            self._close_all_clients()
         for node in self.nodes:
             node.send_signal(how)
         for node in self.nodes:
             node.reap()
+        self._close_all_clients()
 
-    def _close_own_clients(self) -> None:
-        """Close what the topology itself keeps open."""
+    def _close_all_clients(self) -> None:
+        """Also those that the topology keeps open for itself."""
+        self.close_clients()
 
     def _shut_down(self, how: signal.Signals) -> None:
         site = self._running_site
         if site is not None:
+            for node in self.nodes:
+                node.retired = True
             try:
                 self._end_nodes(how)
             finally:
@@ -330,9 +371,10 @@ class Topology(ABC, Generic[N]):
         sources, targets = _members(side_a), _members(side_b)
         for member in sources + targets:
             if member is not CLIENTS:
-                if not isinstance(member, Node) or member not in self.nodes:
-                    raise LabError(f"{member!r} is not a node of this topology")
+                self._require_member(member)
                 member.require_ours("a network fault")
+        if all(source is target for source in sources for target in targets):
+            raise LabError("no link joins those sides; for a node's clients, name them as a side")
         from_names, to_names = list(map(_name, sources)), list(map(_name, targets))
         self._site.wiring.set(from_names, to_names, delay_ms)
         if not one_way:

@@ -72,6 +72,33 @@ def test_nodes_come_and_go(zk_ensemble):
     assert [node.name for node in zk_ensemble.nodes] == ["zk-1", "zk-2", "zk-3"]
 
 
+def test_a_reconfigured_folder_can_be_moved_resumed_and_reset(tmp_path):
+    with ZooKeeperEnsemble(2, folder=tmp_path / "before") as zk:
+        zk.client().create("/a", b"kept")
+        zk.remove_node(zk.followers()[0])
+    with ZooKeeperEnsemble(2, folder=(tmp_path / "before").rename(tmp_path / "after")) as zk:
+        assert zk.client().get("/a")[0] == b"kept"
+        zk.reset()
+        assert [node.name for node in zk.nodes] == ["zk-1", "zk-2"]
+
+
+@pytest.mark.zk_ensemble(size=1)
+def test_a_reset_does_not_wait_for_clients_that_cannot_say_goodbye(zk_ensemble):
+    (node,), paused_at = zk_ensemble.nodes, {}
+    zk_ensemble.client().add_listener(lambda state: paused_at.update({state: node.paused}))
+    node.pause()
+    zk_ensemble.reset()
+    assert paused_at[KazooState.LOST] is False
+
+
+@pytest.mark.zk_ensemble(size=1)
+def test_the_superuser_outlives_the_data(zk_ensemble):
+    zk_ensemble.superuser().create("/a")
+    zk_ensemble.nodes[0].restart(keep_data=False)
+    assert zk_ensemble.superuser().get_children("/") == ["zookeeper"]
+    assert zk_ensemble.sessions() == []
+
+
 def test_a_node_without_its_data_catches_up(zk_ensemble):
     zk_ensemble.client().create("/a", b"kept")
     follower = zk_ensemble.followers()[0]
@@ -81,7 +108,7 @@ def test_a_node_without_its_data_catches_up(zk_ensemble):
 
 
 @pytest.mark.parametrize(
-    ("size", "observers", "last_mode"), [(1, 0, "standalone"), (3, 1, "observer")]
+    ("size", "observers", "last_mode"), [(1, 0, "standalone"), (1, 1, "observer")]
 )
 def test_a_folder_is_resumed(tmp_path, size, observers, last_mode):
     with ZooKeeperEnsemble(size, observers, folder=tmp_path) as zk:

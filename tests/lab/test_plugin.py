@@ -43,6 +43,13 @@ def test_each_finds_it_empty(redis_server, turn):
 def test_a_marker_configures(redis_server):
     assert redis_server.client().info()["maxmemory"] == 64 * 2**20
 
+@pytest.mark.parametrize("_", [
+    pytest.param(n, marks=pytest.mark.redis_server(folder="data", config={"databases": n}))
+    for n in (1, 2)
+])
+def test_markers_may_share_a_folder(redis_server, _):
+    assert redis_server.client().ping()
+
 def test_that_fails(redis_server):
     redis_server.master.pause()
     assert False
@@ -51,7 +58,7 @@ def test_after_a_fault(redis_server):
     assert redis_server.client().ping()
 """
     output = start_pytest(tmp_path, source).communicate()[0]
-    assert "1 failed, 5 passed" in output, output
+    assert "1 failed, 7 passed" in output, output
     assert "Recent events of redis_server" in output and "paused" in output
 
 

@@ -2,13 +2,22 @@
 
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from servers import CLIENTS, LabError, RedisCluster, RedisServer, WaitTimeout, wait_until
+from servers import (
+    CLIENTS,
+    LabError,
+    RedisCluster,
+    RedisSentinel,
+    RedisServer,
+    WaitTimeout,
+    wait_until,
+)
 
 IMPATIENT = {"socket_timeout": 0.2, "retry": Retry(NoBackoff(), 0)}
 quick_failover = pytest.mark.redis_cluster(config={"cluster-node-timeout": 500})
@@ -63,6 +72,65 @@ def test_nodes_come_and_go_without_losing_keys(redis_cluster):
     assert sum(master.client().dbsize() for master in redis_cluster.masters()) == 300
     redis_cluster.reset()
     assert len(redis_cluster.nodes) == 6
+    with pytest.raises(LabError, match="no longer part"):
+        replica.restart()
+
+    redis_cluster.nodes[-1].kill()
+    assert redis_cluster.add_node().name == newcomer.name
+
+
+def test_slots_and_replicas_go_to_masters_alone(redis_cluster):
+    replica = redis_cluster.nodes[-1]
+    for attempt in (
+        lambda: redis_cluster.move_slots([1], to=replica),
+        lambda: redis_cluster.rebalance([replica]),
+        lambda: redis_cluster.add_node(replica_of=replica),
+    ):
+        with pytest.raises(LabError, match="redis-6 is not a master"):
+            attempt()
+    assert len(redis_cluster.nodes) == 6
+
+
+def test_a_paused_node_obeys_any_number_of_orders_on_waking(redis_server):
+    redis_server.fail_command("TIME", "ERR no")
+    redis_server.master.pause()
+    for _ in range(5000):
+        redis_server.advance_clock(1)
+    redis_server.clear_command_faults()
+    redis_server.master.resume()
+    assert redis_server.client().time()[0] > time.time() + 4900
+
+
+@pytest.mark.parametrize("seconds", [-1, 1e30, float("inf"), float("nan")])
+def test_an_impossible_time_is_refused(redis_server, seconds):
+    for attempt in (
+        lambda: redis_server.advance_clock(seconds),
+        lambda: redis_server.stall_command("GET", seconds),
+        lambda: redis_server.delay(redis_server.master, CLIENTS, seconds),
+    ):
+        with pytest.raises(ValueError, match="seconds must be"):
+            attempt()
+    assert redis_server.events() == []
+
+
+def test_a_partition_that_would_cut_nothing_is_refused(redis_server):
+    with pytest.raises(LabError, match="no link joins"):
+        redis_server.isolate(redis_server.master)
+
+
+def test_threads_that_restart_one_node_leave_one_process(redis_server):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: redis_server.master.restart(), range(3)))
+    assert redis_server.client().info()["process_id"] == redis_server.master.pid
+
+
+def test_a_snapshot_does_not_outlive_a_reset():
+    with RedisServer(config={"save": ""}) as server:
+        server.client().set("k", "v")
+        server.client().save()
+        server.reset()
+        server.master.restart()
+        assert server.client().dbsize() == 0
 
 
 def test_a_restart_keeps_data_unless_asked(redis_server):
@@ -137,6 +205,45 @@ def test_a_sentinel_client_follows_a_failover(redis_sentinel):
     assert redis_sentinel.wait_for_failover(master) is redis_sentinel.master()
     assert redis_sentinel.client().incr("n") == 1
     assert redis_sentinel.client().get("k") == b"v"
+
+
+def test_sentinels_resume_elsewhere_with_a_new_password_and_reset_their_settings(tmp_path):
+    with RedisSentinel(0, 1, folder=tmp_path / "before") as sentinel:
+        sentinel.client().set("k", "v")
+    moved = (tmp_path / "before").rename(tmp_path / "after")
+    with RedisSentinel(0, 1, {"requirepass": "new"}, folder=moved) as sentinel:
+        assert sentinel.client().get("k") == b"v"
+        (watcher,) = sentinel.sentinels
+        pid = watcher.pid
+        sentinel.reset()
+        assert watcher.pid == pid
+        watcher.call("SENTINEL", "SET", "mymaster", "quorum", 7)
+        sentinel.reset()
+        assert watcher.client().sentinel_master("mymaster")["quorum"] == 1
+        sentinel.fail_command("SET", "OOM no room")
+        with pytest.raises(redis.OutOfMemoryError):
+            sentinel.client().set("k", "v")
+
+
+def test_a_start_that_is_interrupted_half_formed_is_begun_again(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(RedisCluster, "_meet", interrupt)
+        RedisCluster(2, 0, folder=tmp_path).start()
+    with RedisCluster(1, 0, folder=tmp_path) as cluster:
+        assert len(cluster.slots_of(cluster.nodes[0])) == 16384
+
+
+def test_a_start_that_fails_keeps_data_that_was_there_before(tmp_path):
+    with RedisServer(folder=tmp_path) as server:
+        server.client().set("k", "v")
+    (tmp_path / "layout.json").unlink()
+    with pytest.raises(LabError):
+        RedisServer(config={"no-such-setting": 1}, folder=tmp_path).start()
+    with RedisServer(folder=tmp_path) as server:
+        assert server.client().get("k") == b"v"
 
 
 def test_a_setting_stays_text():

@@ -6,13 +6,14 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
+from servers.lab.arguments import require_at_least
 from servers.lab.errors import LabError, NotYet, expect
 from servers.lab.redis import resharding
 from servers.lab.redis.node import RedisNode, parse_fields
 from servers.lab.redis.slot_map import SLOT_COUNT, Member, SlotMap, slot_of
 from servers.lab.redis.topology import RedisTopology
 from servers.lab.status import NodeStatus
-from servers.lab.topology import Seat, Settings, require_at_least
+from servers.lab.topology import Seat, Settings
 from servers.lab.waiting import DEFAULT_TIMEOUT, wait_for
 
 if TYPE_CHECKING:
@@ -93,6 +94,8 @@ class RedisCluster(RedisTopology):
 
     def add_node(self, replica_of: RedisNode | None = None) -> RedisNode:
         """Add a master with no slots, or a replica. Returns once the cluster is healthy."""
+        if replica_of is not None:
+            self._require_masters([replica_of])
         peers = self._awake()
         node = self._add_node("redis", _PORT_OFFSETS)
         self._write_node_config(node)
@@ -106,6 +109,7 @@ class RedisCluster(RedisTopology):
 
     def remove_node(self, node: RedisNode) -> None:
         """Spread its slots over the other masters, give them its replicas, and delete it."""
+        self._require_member(node)
         heirs = [master for master in self.masters() if master is not node]
         if not heirs:
             raise LabError(f"{node.name} is the only master with slots")
@@ -126,6 +130,7 @@ class RedisCluster(RedisTopology):
         wanted = set(slots)
         if not wanted <= set(range(SLOT_COUNT)):
             raise ValueError(f"slots run from 0 to {SLOT_COUNT - 1}")
+        self._require_masters([to])
         self._site.note_fault(to.name, f"takes over {len(wanted)} slots")
         for owner in self._newest_view().owners():
             moving = sorted(wanted.intersection(owner.slots))
@@ -134,10 +139,11 @@ class RedisCluster(RedisTopology):
                 self.wait_healthy()
 
     def rebalance(self, masters: Sequence[RedisNode] | None = None) -> None:
-        """Give these masters, or all masters, an equal share of the slots."""
-        view = self._newest_view()
-        held = {self.node(m.port): m.slots for m in view.members if m.master_id is None}
-        takers = list(held if masters is None else masters)
+        """Give these masters, or all that are awake, an equal share of the slots."""
+        held = self._holdings()
+        takers = [node for node in held if node.awake] if masters is None else list(masters)
+        require_at_least(1, masters=len(takers))
+        self._require_masters(takers)
         shares = {node: len(range(n, SLOT_COUNT, len(takers))) for n, node in enumerate(takers)}
         spare = [slot for node, slots in held.items() for slot in slots[shares.get(node, 0) :]]
         for node in takers:
@@ -173,7 +179,7 @@ class RedisCluster(RedisTopology):
 
     def _form(self) -> None:
         if any(len(_view(node).members) > 1 or _view(node).myself.ranges for node in self.nodes):
-            return  # An earlier start got this far before it was interrupted.
+            return  # The folder has lost its layout, but not its nodes.
         masters = self.nodes[: self._shards]
         for number, node in enumerate(masters):
             # Rounded as redis-cli rounds, so that a key lands where it would in any new cluster.
@@ -202,6 +208,18 @@ class RedisCluster(RedisTopology):
                 views.append(_view(node))
         expect(views, "no node answers")
         return max(views, key=lambda view: sum(owner.epoch for owner in view.owners()))
+
+    def _holdings(self) -> dict[RedisNode, list[int]]:
+        """Every master's slots, also of those that have none."""
+        slots = {m.port: m.slots for m in self._newest_view().members if m.master_id is None}
+        return {node: slots[node.port] for node in self.nodes if node.port in slots}
+
+    def _require_masters(self, nodes: list[RedisNode]) -> None:
+        masters = self._holdings()
+        for node in nodes:
+            self._require_member(node)
+            if node not in masters or not node.awake:
+                raise LabError(f"{node.name} is not a master that is awake")
 
     def _member(self, view: SlotMap, node: RedisNode) -> Member:
         for member in view.members:
@@ -239,9 +257,8 @@ class RedisCluster(RedisTopology):
         views = {node: _view(node) for node in awake.values()}
         first, agreed = next(iter(views.items()))
         for node, view in views.items():
-            expect(
-                view.roles() == agreed.roles(), f"{node.name} and {first.name} disagree on roles"
-            )
+            agrees = view.roles(awake) == agreed.roles(awake)
+            expect(agrees, f"{node.name} and {first.name} disagree on roles")
             for peer in awake.values():
                 doubted = self._member(view, peer).in_doubt
                 expect(not doubted, f"{node.name} has no good link to {peer.name}")
@@ -257,5 +274,6 @@ class RedisCluster(RedisTopology):
                 expect(electable, f"{awake[member.port].name} is not in the in-sync set")
 
     def _settings(self) -> object:
-        replies = [node.call("CLUSTER", "NODES") for node in self.nodes]
-        return super()._settings(), [(SlotMap(text).roles(), b"[" in text) for text in replies]
+        ports = {node.port for node in self.nodes}
+        views = [_view(node) for node in self.nodes]
+        return super()._settings(), [(v.roles(ports), len(v.members), v.migrating) for v in views]

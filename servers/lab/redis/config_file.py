@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Final
+from typing import Final, TypeGuard
 
 _NAME: Final = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _UNSAFE: Final = re.compile(rb'["\\]|[^ -~]')
@@ -25,4 +25,13 @@ def directive(name: str, value: object) -> str:
 
 
 def directives(settings: Mapping[str, object]) -> str:
-    return "".join(directive(name, value) for name, value in settings.items())
+    """A list of lists repeats its directive."""
+    return "".join(
+        directive(name, line)
+        for name, value in settings.items()
+        for line in (value if _is_nested(value) else [value])
+    )
+
+
+def _is_nested(value: object) -> TypeGuard[list[object]]:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], list | tuple)

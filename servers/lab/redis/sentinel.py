@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Final
 
+from servers.lab.arguments import require_at_least
 from servers.lab.errors import NotYet, expect
-from servers.lab.redis.config_file import directive, directives
+from servers.lab.redis.config_file import directives
 from servers.lab.redis.node import RedisNode
 from servers.lab.redis.topology import RedisTopology
-from servers.lab.topology import Seat, Settings, require_at_least
+from servers.lab.topology import Seat, Settings
 from servers.lab.waiting import DEFAULT_TIMEOUT, wait_for
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class RedisSentinel(RedisTopology):
     ) -> None:
         require_at_least(0, replicas=replicas)
         require_at_least(1, sentinels=sentinels)
-        shape = {"replicas": replicas, "sentinels": sentinels, "service": service}
+        shape = {"replicas": replicas, "sentinels": sentinels, "service": service, "quorum": quorum}
         super().__init__(shape, config, port, folder, real)
         self.service = service
         self._counts = (1 + replicas, sentinels)
@@ -115,7 +116,9 @@ class RedisSentinel(RedisTopology):
         self._retire(replica)
 
     def _named_master(self, sentinel: RedisNode) -> str:
-        return str(int(sentinel.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.service)[1]))
+        address = sentinel.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.service)
+        expect(address, f"{sentinel.name} does not monitor {self.service}")
+        return str(int(address[1]))
 
     def _seats(self) -> list[Seat]:
         servers, sentinels = self._counts
@@ -125,35 +128,42 @@ class RedisSentinel(RedisTopology):
         return seats
 
     def _configure(self) -> None:
-        master, *replicas = self._data_nodes()
+        master = self._data_nodes()[0]
         for node in self._data_nodes():
             self._write_config(node, {}, None if node is master else master)
         ids = {node: secrets.token_hex(20) for node in self.sentinels}
         for node in self.sentinels:
-            if not node.config_path.exists():  # Else the file is the Sentinel's memory.
-                node.folder.mkdir(exist_ok=True)
-                node.config_path.write_text(self._sentinel_file(node, master, replicas, ids))
+            self._write_sentinel_config(node, ids)
 
     def _launch_order(self) -> list[list[RedisNode]]:
         # A Sentinel that starts first tries a failover, and then rests before it may try again.
         return [self._data_nodes(), self.sentinels]
 
-    def _sentinel_file(
-        self,
-        node: RedisNode,
-        master: RedisNode,
-        replicas: list[RedisNode],
-        ids: dict[RedisNode, str],
-    ) -> str:
+    def _write_sentinel_config(self, node: RedisNode, ids: dict[RedisNode, str]) -> None:
         own: dict[str, object] = {"bind": node.host, "port": node.port, "dir": node.data_folder}
         options = dict(self._monitor_options)
         if self.password:
             own["requirepass"] = options["auth-pass"] = self.password
+        resumes = node.config_path.exists()
+        memory = self._memory_of(node) if resumes else self._first_memory(node, ids)
+        tuning = [[name, self.service, value] for name, value in options.items()]
+        node.write_config(directives(own) + memory + directives({"sentinel": tuning}))
+
+    def _memory_of(self, sentinel: RedisNode) -> str:
+        """What it has written into its own file, less the options that each start gives anew."""
+        given = [[name, self.service] for name in ("auth-pass", *self._monitor_options)]
+        return "".join(
+            line
+            for line in sentinel.config_path.read_text().splitlines(keepends=True)
+            if line.startswith("sentinel ") and line.replace('"', "").split()[1:3] not in given
+        )
+
+    def _first_memory(self, node: RedisNode, ids: dict[RedisNode, str]) -> str:
+        master, *replicas = self._data_nodes()
         lines: list[list[object]] = [
             ["myid", ids[node]],
             ["monitor", self.service, master.host, master.port, self._quorum],
         ]
-        lines += [[name, self.service, value] for name, value in options.items()]
         # Listed from the start, since discovering each other would take them seconds.
         lines += [["known-replica", self.service, peer.host, peer.port] for peer in replicas]
         lines += [
@@ -161,7 +171,7 @@ class RedisSentinel(RedisTopology):
             for peer, peer_id in ids.items()
             if peer is not node
         ]
-        return directives(own) + "".join(directive("sentinel", line) for line in lines)
+        return directives({"sentinel": lines})
 
     def _check_healthy(self) -> None:
         master = self.master()
@@ -187,4 +197,6 @@ class RedisSentinel(RedisTopology):
             expect(record["runid"], f"{sentinel.name} has not heard from {node.name}")
 
     def _settings(self) -> object:
-        return super()._settings(), self.master()
+        # A Sentinel writes every other change into its file. It may reorder the lines.
+        files = [sorted(node.config_path.read_bytes().splitlines()) for node in self.sentinels]
+        return super()._settings(), files, [node.call("ACL", "LIST") for node in self.sentinels]

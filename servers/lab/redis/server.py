@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from servers.lab.arguments import require_at_least
 from servers.lab.errors import LabError, NotYet
 from servers.lab.redis.node import RedisNode
 from servers.lab.redis.topology import RedisTopology
-from servers.lab.topology import Seat, Settings, require_at_least
+from servers.lab.topology import Seat, Settings
 
 if TYPE_CHECKING:
     import redis

@@ -1,6 +1,7 @@
 """One node's view of a cluster, as CLUSTER NODES gives it."""
 
 from binascii import crc_hqx
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Final
 
@@ -53,12 +54,17 @@ class SlotMap:
     def __init__(self, reply: bytes) -> None:
         self.members = [_parse_member(line) for line in reply.decode().splitlines()]
         self.myself = next(member for member in self.members if "myself" in member.flags)
+        self.migrating = b"[" in reply
         self.by_id = {member.id: member for member in self.members}
 
     def owners(self) -> list[Member]:
         """The masters that have slots, by their first slot."""
         return sorted((member for member in self.members if member.ranges), key=lambda m: m.ranges)
 
-    def roles(self) -> dict[str, object]:
-        """What all nodes agree on once the cluster has settled."""
-        return {member.id: (member.master_id, member.ranges) for member in self.members}
+    def roles(self, awake_ports: Container[int]) -> dict[str, object]:
+        """What all agree on once settled. A newcomer cannot learn whom a silent node follows."""
+        return {
+            member.id: (member.master_id, member.ranges)
+            for member in self.members
+            if member.ranges or member.port in awake_ports
+        }

@@ -58,8 +58,7 @@ class RedisTopology(Topology[RedisNode]):
             text += "".join(_REPLICAOF.findall(node.config_path.read_text(errors="replace")))
         elif follows is not None:
             text += directives({"replicaof": [follows.host, follows.port]})
-        node.folder.mkdir(exist_ok=True)
-        node.config_path.write_text(text)
+        node.write_config(text)
 
     def _check_following(self, replica: RedisNode, master: RedisNode) -> None:
         ahead = master.info("replication")
@@ -98,6 +97,9 @@ class RedisTopology(Topology[RedisNode]):
                     expect(replies[-1] >= len(role[2]), "a replica lags")
         except NotYet:
             return False
+        snapshot = str(self._given().get("dbfilename", "dump.rdb"))
+        for node in nodes:  # FLUSHALL may leave it, and a restart would bring the data back.
+            (node.data_folder / snapshot).unlink(missing_ok=True)
         return True
 
     def _tidying(self) -> list[tuple[Word, ...]]:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Final
 
 import javaproperties
 
+from servers.lab.arguments import require_at_least
 from servers.lab.errors import LabError, NotYet, expect
 from servers.lab.status import NodeStatus
-from servers.lab.topology import Seat, Settings, Topology, require_at_least
+from servers.lab.topology import Seat, Settings, Topology
 from servers.lab.waiting import DEFAULT_TIMEOUT, wait_for
 from servers.lab.zookeeper.housekeeper import Housekeeper, delete_everything
 from servers.lab.zookeeper.node import ZooKeeperNode, check_connected, close_client, start_client
@@ -99,7 +100,7 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
         def followed_leader() -> ZooKeeperNode:
             leader = self.leader()
             self._check_serving(leader, self._reachable_from(leader))
-            if not self.link_faults() and not any(node.paused for node in self.nodes):
+            if not self._holds_up_clients():
                 for client in self._clients:
                     check_connected(client)
             return leader
@@ -108,8 +109,8 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
 
     def sessions(self) -> list[dict[str, Any]]:
         """The open sessions but the lab's own: each one's `id`, `timeout_ms` and `ephemerals`."""
-        own = self._housekeeper.session_id
-        return [entry for entry in self.leader().control("sessions") if entry["id"] != own]
+        own = self._housekeeper.session_ids
+        return [entry for entry in self.leader().control("sessions") if entry["id"] not in own]
 
     def expire_session(self, session_id: int) -> None:
         """End a session as its timeout would. Returns once its ephemeral znodes have gone."""
@@ -128,6 +129,7 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
     def add_node(self) -> ZooKeeperNode:
         """Add a voter by reconfig, and return it once it serves."""
         self._require_ensemble()
+        wait_for("a leader", self.leader)
         node = self._add_node("zk", _PORT_OFFSETS)
         self._write_config(node)
         node.launch()
@@ -140,6 +142,7 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
     def remove_node(self, node: ZooKeeperNode) -> None:
         """Take a node out by reconfig, and delete it."""
         self._require_ensemble()
+        self._require_member(node)
         self._reconfigure(leaving=str(node.id))
         self._retire(node)
         self.wait_healthy()
@@ -161,13 +164,15 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
             raise LabError("a standalone server cannot be reconfigured; start with size=3")
 
     def _reconfigure(self, joining: str | None = None, leaving: str | None = None) -> None:
-        from kazoo.exceptions import ConnectionLoss, NewConfigNoQuorumError
+        from kazoo.exceptions import ConnectionLoss, KazooException, NewConfigNoQuorumError
 
         def attempt() -> None:
             try:
                 self.superuser().reconfig(joining, leaving, None)
             except (ConnectionLoss, NewConfigNoQuorumError) as error:
                 raise NotYet(f"it failed with {error!r}") from None
+            except KazooException as error:
+                raise LabError(f"the ensemble refuses the reconfig: {error!r}") from None
 
         wait_for("a reconfig", attempt)
 
@@ -196,18 +201,19 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
             name: str(value).lower() if isinstance(value, bool) else str(value)
             for name, value in settings.items()
         }
-        node.folder.mkdir(exist_ok=True)
-        node.config_path.write_text(javaproperties.dumps(texts, timestamp=False))
+        node.write_config(javaproperties.dumps(texts, timestamp=False))
 
     def _membership(self, node: ZooKeeperNode) -> dict[str, object]:
         if self._size == 1:
             return {"clientPortAddress": node.host, "clientPort": node.port}
+        members: dict[str, object] = {f"server.{peer.id}": peer.server_line for peer in self.nodes}
         if node.config_path.exists():
             # After a reconfig the members are state, which the server keeps in a file of its own.
             earlier = javaproperties.loads(node.config_path.read_bytes())
             if "dynamicConfigFile" in earlier:
-                return {"dynamicConfigFile": earlier["dynamicConfigFile"]}
-        return {f"server.{peer.id}": peer.server_line for peer in self.nodes}
+                name = os.path.basename(earlier["dynamicConfigFile"])  # The folder may have moved.
+                members = {"dynamicConfigFile": node.folder / name}
+        return {"standaloneEnabled": False, **members}  # So that one voter is an ensemble too.
 
     def _check_serving(self, leader: ZooKeeperNode, nodes: list[ZooKeeperNode]) -> None:
         for node in nodes:
@@ -245,5 +251,6 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
             return False
         return bool(pristine) and members in (0, self._size)
 
-    def _close_own_clients(self) -> None:
+    def _close_all_clients(self) -> None:
+        super()._close_all_clients()
         self._housekeeper.close()
