@@ -4,11 +4,13 @@ import json
 import os
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Final
 
+from servers.cli.errors import NotUp
 from servers.cli.logs import print_logs
-from servers.cli.remote import NotUp, Remote
-from servers.lab.errors import NotYet
+from servers.cli.remote import Remote
+from servers.lab.errors import expect
 from servers.lab.site import lock_folder
 from servers.lab.waiting import wait_for
 
@@ -47,18 +49,16 @@ def logs(options: Namespace) -> None:
 
 
 def down(options: Namespace) -> None:
-    try:
-        Remote(options.dir).post("down", {})
-    except NotUp:
-        if not options.dir.is_dir() or _is_free(options):
-            print(f"Nothing is up in {options.dir}.")
-            return
+    if not options.dir.is_dir() or _is_free(options):
+        print(f"Nothing is up in {options.dir}.")
+        return
 
-    def check_free() -> None:
-        if not _is_free(options):
-            raise NotYet("its launcher still runs")
+    def ask_to_go() -> None:
+        with suppress(NotUp):  # It may still be starting, or be stopping already.
+            Remote(options.dir).post("down", {})
+        expect(_is_free(options), "its launcher still runs")
 
-    wait_for(f"{options.dir} to go down", check_free, _SHUTDOWN_TIMEOUT)
+    wait_for(f"{options.dir} to go down", ask_to_go, _SHUTDOWN_TIMEOUT)
     print(f"Stopped. The data stays in {options.dir}.")
 
 

@@ -12,8 +12,9 @@ from typing import Final
 from rich.console import Console as Terminal
 
 from servers.cli.display import print_addresses
+from servers.cli.errors import NotUp
 from servers.cli.plan import plan
-from servers.cli.remote import NotUp, Remote, card_path, leave_card
+from servers.cli.remote import Remote, card_path, leave_card
 from servers.core.build import describe_build
 from servers.core.version import VERSION
 from servers.dashboard.app import Dashboard
@@ -76,6 +77,7 @@ def serve(options: Namespace) -> None:
 def detach(options: Namespace) -> None:
     """Run this same command in the background, and return once it serves."""
     folder: Path = options.dir
+    plan(options)  # Refuses bad usage here, with its own exit status.
     os.close(_claim_folder(folder))
     log_path = folder / "launcher.log"
     with log_path.open("wb") as log:
@@ -90,7 +92,8 @@ def detach(options: Namespace) -> None:
 
     def reach() -> Remote:
         if launcher.poll() is not None:
-            raise LabError(log_path.read_text().rpartition("miniservers: ")[2].strip())
+            complaint = log_path.read_text().rpartition("miniservers: ")[2]
+            raise LabError(complaint.strip() or "the launcher was ended as it started")
         with suppress(NotUp):
             if (remote := Remote(folder)).pid == launcher.pid:
                 return remote
@@ -101,6 +104,7 @@ def detach(options: Namespace) -> None:
             remote = wait_for("the launcher", reach, _LOADING_TIMEOUT)
     except BaseException:
         launcher.terminate()
+        launcher.wait()  # So that the folder and the ports are free for another try.
         raise
     print(log_path.read_text().partition("\n")[0])
     print_addresses(remote.state())

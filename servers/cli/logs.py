@@ -26,7 +26,8 @@ def _log_paths(folder: Path, wanted: list[str]) -> dict[str, Path]:
 
 
 def print_logs(folder: Path, nodes: list[str], last: int | None, follow: bool) -> None:
-    paths = _log_paths(folder, nodes)
+    # A start that failed may not have come to every node.
+    paths = {name: path for name, path in _log_paths(folder, nodes).items() if path.exists()}
     with ExitStack() as stack:
         files = {name: stack.enter_context(p.open(errors="replace")) for name, p in paths.items()}
         while True:

@@ -1,18 +1,20 @@
 """The command line's grammar."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, Final, NoReturn
 
 from servers.cli import commands
-from servers.cli.remote import NotUp
+from servers.cli.errors import BadUsage, NotUp
 from servers.core.version import VERSION
 from servers.lab.errors import LabError
 
 _EPILOG = """\
 A NODE is a name, such as redis-1 or zk-2, or a port.
 Exit status: 0 done, 1 failed, 2 bad usage, 3 nothing is up."""
+_EXIT_STATUSES: Final[dict[type[Exception], int]] = {BadUsage: 2, NotUp: 3}
 
 
 def _setting(text: str) -> tuple[str, str]:
@@ -20,6 +22,12 @@ def _setting(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
     return name.strip(), value
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0")
+    return int(text)
 
 
 def _add_up(parser: argparse.ArgumentParser) -> None:
@@ -95,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     command("heal", commands.give_fault, "undo all partitions and delays")
     logs = command("logs", commands.logs, "print nodes' logs")
     logs.add_argument("nodes", nargs="*", metavar="NODE", help="(all)")
-    logs.add_argument("-n", "--lines", type=int, metavar="N", help="only the last N of each")
+    logs.add_argument("-n", "--lines", type=_count, metavar="N", help="only the last N of each")
     logs.add_argument("-f", "--follow", action="store_true", help="keep printing new lines")
     command("down", commands.down, "stop the servers and keep their data")
     return parser
@@ -105,11 +113,13 @@ def main() -> NoReturn:
     arguments = _parser().parse_args()
     try:
         arguments.run(arguments)
+        sys.stdout.flush()
     except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Exiting flushes again.
         sys.exit(0)
     except (LabError, ValueError, OSError) as error:
         print(f"miniservers: {error}", file=sys.stderr)
-        sys.exit(3 if isinstance(error, NotUp) else 1)
+        sys.exit(_EXIT_STATUSES.get(type(error), 1))
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(0)

@@ -1,10 +1,11 @@
 """From the options of `up`, and the data already there, to topologies."""
 
+import shlex
 from argparse import Namespace
 from pathlib import Path
 from typing import Any, Final
 
-from servers.lab.errors import LabError
+from servers.cli.errors import BadUsage
 from servers.lab.layout import read_layout
 from servers.lab.redis.cluster import RedisCluster
 from servers.lab.redis.sentinel import RedisSentinel
@@ -19,11 +20,21 @@ _REDIS: Final[dict[str, tuple[Any, int, set[str]]]] = {
     "sentinel": (RedisSentinel, 6379, {"replicas", "sentinels"}),
 }
 _ZOOKEEPER_PORT: Final = 2181
+# Unlike `--redis-port`, these do not say which server they are for.
+_REDIS_OPTIONS: Final = ("topology", "shards", "replicas", "sentinels")
+# These take a line for each entry, and Redis does not split their value into words itself.
+_LISTED_DIRECTIVES: Final = ("user", "rename-command")
 
 
 def plan(options: Namespace) -> list[Topology[Any]]:
     makers = {"redis": _redis, "zk": _zookeeper}
-    return [make(options) for name, make in makers.items() if options.only in (None, name)]
+    for option in _REDIS_OPTIONS:
+        if options.only == "zk" and getattr(options, option) is not None:
+            raise BadUsage(f"--{option} does not apply to ZooKeeper; see --zk-size")
+    try:
+        return [make(options) for name, make in makers.items() if options.only in (None, name)]
+    except ValueError as error:
+        raise BadUsage(str(error)) from None
 
 
 def _given(**options: int | None) -> dict[str, int]:
@@ -32,7 +43,7 @@ def _given(**options: int | None) -> dict[str, int]:
 
 def _earlier_shape(folder: Path) -> dict[str, Any]:
     layout = read_layout(folder)
-    return {} if layout is None else dict(layout.shape)
+    return {} if layout is None or layout.unfinished is not None else dict(layout.shape)
 
 
 def _redis(options: Namespace) -> Topology[Any]:
@@ -44,11 +55,15 @@ def _redis(options: Namespace) -> Topology[Any]:
     make, port, takes = _REDIS[name]
     sizes = _given(shards=options.shards, replicas=options.replicas, sentinels=options.sentinels)
     for size in sizes.keys() - takes:
-        raise LabError(f"--{size} does not apply to the {name} topology")
-    config: dict[str, object] = {}
+        raise BadUsage(f"--{size} does not apply to the {name} topology")
+    config: dict[str, Any] = {}
     if name == "cluster":
         config["cluster-sync-replication"] = not options.async_replication
-    config.update(options.redis_config or [])
+    for directive, value in options.redis_config or []:
+        if directive.lower() in _LISTED_DIRECTIVES:
+            config.setdefault(directive.lower(), []).append(shlex.split(value) or [""])
+        else:
+            config[directive] = value
     shape = {"port": port, **(earlier if name in resumed else {}), **sizes}
     topology: Topology[Any] = make(
         **shape | _given(port=options.redis_port), config=config, folder=folder

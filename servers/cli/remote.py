@@ -6,15 +6,11 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any, Final
 
+from servers.cli.errors import NotUp
 from servers.lab.errors import LabError
 from servers.lab.ports import HOST
 
 _TIMEOUT: Final = 120.0
-
-
-class NotUp(LabError):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(f"nothing is up in {folder}; run `miniservers up`")
 
 
 def card_path(folder: Path) -> Path:
@@ -34,9 +30,10 @@ class Remote:
         self._folder = folder
         try:
             self._card = json.loads(card_path(folder).read_text())
-        except FileNotFoundError:
+            self.pid: int = self._card["pid"]
+            os.kill(self.pid, 0)  # The port of a launcher that was killed may be anyone's by now.
+        except (FileNotFoundError, ProcessLookupError):
             raise NotUp(folder) from None
-        self.pid: int = self._card["pid"]
 
     def state(self) -> dict[str, Any]:
         return {"dashboard": self._card["url"], "pid": self.pid, **self._request("GET", "state")}

@@ -80,6 +80,8 @@ class Console:
         }
         if action not in actions:
             raise LabError(f"there is no action called {action}")
+        if action == "resume" and not node.running:
+            raise LabError(f"{node.name} is not running; restart it")
         actions[action]()
 
     def _partition(

@@ -69,6 +69,34 @@ def test_a_busy_port_is_named(launcher):
     assert f"port {launcher.zk_port + 1}: Address already in use" in complaint
 
 
-def test_an_option_that_does_not_apply_is_refused(launcher):
-    complaint = launcher.run("up", "--topology", "standalone", "--shards", 2, status=1)
-    assert "--shards does not apply" in complaint
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("up --topology standalone --shards 2", "--shards does not apply"),
+        ("up zk --replicas 5", "--replicas does not apply"),
+        ("up --detach --shards 0", "at least 1"),
+        ("logs -n -1", "not a whole number"),
+    ],
+)
+def test_bad_usage_is_refused_and_leaves_no_folder(launcher, line, complaint):
+    assert complaint in launcher.run(*line.split(), status=2)
+    assert not list(launcher.folder.iterdir())
+
+
+def test_a_first_start_that_fails_binds_the_next_to_nothing(launcher):
+    up = ["up", "redis", "--detach", *launcher.ports]
+    launcher.run(*up, "--topology", "standalone", "--replicas", 1, "--redis-config=no=1", status=1)
+    assert "'no': Bad directive" in launcher.run("logs", "redis-1")
+    users = [f"--redis-config=user={name} on >'a b' +@all" for name in ("one", "two")]
+    launcher.run(*up, "--topology", "standalone", *users)
+    assert list(launcher.nodes()) == ["redis-1"]
+    with redis.Redis(port=launcher.redis_port, username="one", password="a b") as client:
+        assert sorted(client.acl_users()) == ["default", "one", "two"]
+
+
+def test_down_ends_a_launcher_that_is_still_starting(launcher):
+    line = [*COMMAND, "up", "zk", *launcher.ports]
+    with subprocess.Popen(line, cwd=launcher.folder, stdout=subprocess.PIPE) as up:
+        up.stdout.readline()
+        assert "Stopped" in launcher.run("down")
+        assert up.wait() == 0
