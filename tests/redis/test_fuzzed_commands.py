@@ -9,8 +9,8 @@ from cluster_redis.config.directives import BY_NAME
 from cluster_redis.resp.encode import encode_command
 from compat_tests.redis.differential.sequences import make_steps
 from compat_tests.redis.differential.words import JUNK
+from tests.fuzzing import FUZZ_CASES, cases, mangle
 from tests.redis.durability.kit import every_type, fill
-from tests.redis.fuzzing import FUZZ_CASES, cases, mangle
 from tests.redis.harness import RedisSim, ReplyError, words_of
 
 pytestmark = pytest.mark.fuzz

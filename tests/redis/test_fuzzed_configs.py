@@ -12,7 +12,7 @@ from cluster_redis.config.rewrite import rewritten
 from cluster_redis.config.settings import Config, ConfigError
 from cluster_redis.node import Node
 from servers.core.host import Fatal
-from tests.redis.fuzzing import FUZZ_CASES, cases, mangle
+from tests.fuzzing import FUZZ_CASES, cases, mangle
 from tests.redis.harness import RedisSim
 from tests.redis.test_fuzzed_commands import ABSURD
 

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from lupa import lua51
 
-from tests.redis.fuzzing import FUZZ_CASES, cases
+from tests.fuzzing import FUZZ_CASES, cases
 
 PIECES = [*"aab.1 ()^$*+-?[]%\0", "%d", "%A", "%b()", "%baa", "%f[a]", "%f[%z]", "%1", "%2"]
 PIECES += ["[^a]", "[a-c]", "[]]", "[%]a]", "()", "(a*)", "(.-)", ".*", "%s+", "%."]

@@ -61,7 +61,7 @@ def test_leaving_leaves_nothing_behind(r, listener, leave):
 def test_a_subscriber_that_does_not_read_is_dropped(sim, r, listener):
     r("CONFIG", "SET", "client-output-buffer-limit", "pubsub 1kb 0 0")
     listener("SUBSCRIBE c")
-    r("PUBLISH", "c", "x" * 2000)
+    r("PUBLISH", "c", "x" * 20_000)
     sim.run_until(lambda: listener.closed)
     assert r("PUBSUB CHANNELS") == []
 

@@ -6,7 +6,7 @@ import pytest
 
 from cluster_redis.resp.encode import encode_command
 from cluster_redis.resp.parser import MAX_LINE, ProtocolError, RequestParser
-from tests.redis.fuzzing import cases, mangle
+from tests.fuzzing import cases, mangle
 
 
 def cut(rng, data):

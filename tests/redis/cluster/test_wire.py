@@ -9,10 +9,10 @@ from cluster_redis.cluster.moves import Moves, parse_moves
 from cluster_redis.cluster.slot_sets import each, format_slots, parse_slots, ranges, set_of
 from cluster_redis.cluster.sync.records import RecordBook
 from servers.core.links import Address
+from tests.fuzzing import FUZZ_CASES, cases
 from tests.redis.cluster.harness import ClusterSim, myself
 from tests.redis.cluster.impostor import BUS_PORT, compose
 from tests.redis.cluster.mutation import mutate
-from tests.redis.fuzzing import FUZZ_CASES, cases
 
 
 def random_id(rng):

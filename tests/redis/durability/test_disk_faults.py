@@ -12,20 +12,7 @@ from redis.retry import Retry
 
 from servers import RedisServer, wait_until
 from servers.lab.errors import LabError
-
-FAILING_SYNC = """
-import os
-
-def failing_on_request(sync):
-    def call(descriptor):
-        if os.path.exists({switch!r}):
-            raise OSError(5, "Input/output error")
-        sync(descriptor)
-    return call
-
-os.fsync = failing_on_request(os.fsync)
-os.fdatasync = failing_on_request(os.fdatasync)
-"""
+from tests.failing_disk import FAILING_SYNC
 
 pytestmark = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 

@@ -14,9 +14,9 @@ from cluster_redis.persistence.rdb_format import CorruptData
 from cluster_redis.persistence.rdb_reader import RdbReader
 from cluster_redis.replication.download import Download
 from cluster_redis.replication.handshake import SyncFailed
+from tests.fuzzing import FUZZ_CASES, cases, mangle
 from tests.redis.durability.kit import SNAPSHOT, fill, last_increment
 from tests.redis.durability.test_rdb_format import OLD_ENCODINGS
-from tests.redis.fuzzing import FUZZ_CASES, cases, mangle
 from tests.redis.harness import ReplyError
 
 pytestmark = pytest.mark.fuzz

@@ -2,7 +2,7 @@
 
 from struct import pack
 
-from tests.redis.fuzzing import FUZZ_CASES
+from tests.fuzzing import FUZZ_CASES
 
 # A case that needs a running ensemble costs as much as dozens that need only a parser.
 LIVE_CASES = max(FUZZ_CASES // 50, 40)

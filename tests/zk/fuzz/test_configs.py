@@ -8,7 +8,7 @@ from mini_zk.config.jaas import parse_passwords
 from mini_zk.config.loader import load_file
 from servers.core.host import Fatal
 from servers.core.log import SILENT
-from tests.redis.fuzzing import cases
+from tests.fuzzing import cases
 from tests.zk.fuzz.damage import WORDS, mangle
 from tests.zk.test_config import ENSEMBLE, STANDALONE, boot
 

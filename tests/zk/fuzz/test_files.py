@@ -10,7 +10,7 @@ from mini_zk.state.snapshot import Loader
 from mini_zk.storage.folder import Damaged, DataFile
 from mini_zk.storage.log_reader import LogReader
 from mini_zk.storage.snapshot_file import SnapshotWriter, read_snapshot
-from tests.redis.fuzzing import cases
+from tests.fuzzing import cases
 from tests.zk.fuzz.damage import LIVE_CASES, mangle
 from tests.zk.harness import World, snapshot_of
 from tests.zk.zab.kit import FOLDER, files, standalone, write

@@ -12,7 +12,7 @@ from mini_zk.zab.membership import parse_membership_text
 from mini_zk.zab.packets import PacketStream, ProtocolError, packet, write_request
 from mini_zk.zab.votes import Notification, Vote, decode_notification, encode_notification
 from servers.core.links import Address
-from tests.redis.fuzzing import cases
+from tests.fuzzing import cases
 from tests.zk.fuzz.damage import LIVE_CASES, WORDS, mangle
 from tests.zk.zab.kit import (
     ELECTION_PORT,

@@ -7,7 +7,7 @@ import pytest
 from compat_tests.zk import wire
 from compat_tests.zk.random_requests import USERS, RandomRequests
 from mini_zk.auth.digest_md5 import DigestMd5, SaslFailure
-from tests.redis.fuzzing import FUZZ_CASES, cases
+from tests.fuzzing import FUZZ_CASES, cases
 from tests.zk.fuzz.damage import LIVE_CASES, WORDS, mangle
 from tests.zk.harness import World, snapshot_of
 

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from tests.redis.durability.test_disk_faults import FAILING_SYNC
+from tests.failing_disk import FAILING_SYNC
 
 needs_linux = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 _SWITCH = "fsync-fails"
