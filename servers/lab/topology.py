@@ -227,6 +227,11 @@ class Topology(ABC, Generic[N]):
     def _reachable_from(self, origin: N) -> list[N]:
         return [node for node in self._awake() if self._site.wiring.joins(origin.name, node.name)]
 
+    def _check_joined(self, one: N, other: N) -> None:
+        """The nodes themselves notice a cut only after a timeout."""
+        joined = self._site.wiring.joins(one.name, other.name)
+        expect(joined, f"the link between {one.name} and {other.name} is cut")
+
     def _port_at(self, distance: int) -> int | None:
         return None if self._first_port is None else self._first_port + distance
 

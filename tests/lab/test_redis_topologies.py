@@ -169,6 +169,13 @@ def test_cutting_clients_leaves_replication_alone(redis_server):
     assert master.client().ping()
 
 
+@pytest.mark.redis_server(replicas=1)
+def test_a_cut_is_unhealthy_before_the_nodes_notice(redis_server):
+    redis_server.isolate(redis_server.master)
+    with pytest.raises(WaitTimeout, match="between redis-2 and redis-1 is cut"):
+        redis_server.wait_healthy(timeout=0)
+
+
 def test_a_delay_slows_each_direction(redis_server):
     client = redis_server.client()
     client.ping()

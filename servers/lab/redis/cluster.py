@@ -260,6 +260,7 @@ class RedisCluster(RedisTopology):
             agrees = view.roles(awake) == agreed.roles(awake)
             expect(agrees, f"{node.name} and {first.name} disagree on roles")
             for peer in awake.values():
+                self._check_joined(node, peer)
                 doubted = self._member(view, peer).in_doubt
                 expect(not doubted, f"{node.name} has no good link to {peer.name}")
             _check_serving(node)

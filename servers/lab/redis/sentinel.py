@@ -191,6 +191,7 @@ class RedisSentinel(RedisTopology):
         records = {int(record["port"]): record for record in map(_record, replicas + sentinels)}
         records[int(_record(named)["port"])] = _record(named)
         for node in [master, *peers]:
+            self._check_joined(sentinel, node)
             role = "master" if node is master else "sentinel" if node.is_sentinel else "slave"
             record = records.get(node.port, {"flags": "unknown"})
             expect(record["flags"] == role, f"{sentinel.name} has {node.name} as {record['flags']}")

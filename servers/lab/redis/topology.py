@@ -61,6 +61,7 @@ class RedisTopology(Topology[RedisNode]):
         node.write_config(text)
 
     def _check_following(self, replica: RedisNode, master: RedisNode) -> None:
+        self._check_joined(replica, master)
         ahead = master.info("replication")
         info = replica.info("replication")
         expect(

@@ -224,7 +224,8 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
     def _check_healthy(self) -> None:
         leader = self.leader()
         awake = self._awake()
-        expect(awake == self._reachable_from(leader), f"some nodes are cut off from {leader.name}")
+        for node in awake:
+            self._check_joined(node, leader)
         self._check_serving(leader, awake)
         self._check_caught_up(leader, awake)
 
