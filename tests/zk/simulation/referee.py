@@ -15,6 +15,7 @@ class Referee:
         self._promises = {}  # The link on which each server accepted each epoch.
         self._proposals = {}
         self._seen = {}
+        self._reigns = {}  # The role and epoch of each process that was leading when last seen.
         self._stored = {}  # The last zxid that each server has synced, by epoch and server.
 
     def watch(self, machine):
@@ -37,6 +38,7 @@ class Referee:
         stored = self._stored.setdefault(epoch_of(log.durable_zxid), {})
         server = peer.configuration.me.id
         stored[server] = max(stored.get(server, 0), log.durable_zxid)
+        self._watch_last_commits(peer)
         if isinstance(peer.role, Leader) and peer.role.phase != "discovery":
             self._watch_leader(machine, peer.role, history)
         self._watch_membership(peer.membership())
@@ -44,6 +46,14 @@ class Referee:
             self._check_state(machine, node.service.database, history.applied_zxid)
         else:
             self._check_epoch_has_its_history(machine, history)
+
+    def _watch_last_commits(self, peer):
+        """A leader can commit, answer and step down within one turn."""
+        role, epoch = self._reigns.pop(peer, (peer.role, 0))
+        if role is not peer.role:
+            self._commit_up_to(peer.history.applied_zxid, epoch)
+        if isinstance(peer.role, Leader) and peer.role.phase == "broadcast":
+            self._reigns[peer] = (peer.role, peer.history.epochs.current)
 
     def _watch_membership(self, membership):
         version = self.membership.version if self.membership else -1
