@@ -62,7 +62,8 @@ class Learner(Role):
         self._revalidations: deque[tuple[int, Callable[[bool], None]]] = deque()
 
     def start(self) -> None:
-        patience_ms = self._settings.tick_ms * self._settings.init_limit
+        # A server that is heard but cannot hear can win the vote, and never takes this call.
+        patience_ms = self._settings.tick_ms * self._settings.sync_limit
         self._link.dial(self._leader.quorum_address, patience_ms)
 
     def forward(self, session: int, cxid: int, opcode: int, body: bytes, who: Identities) -> None:
@@ -107,6 +108,7 @@ class Learner(Role):
         self._revalidations.clear()
 
     def _introduce(self) -> None:
+        self._link.set_patience(self._settings.tick_ms * self._settings.init_limit)
         kind = packets.OBSERVER_INFO if self._observer else packets.FOLLOWER_INFO
         version = self._configuration.active.version
         info = pack(">qiq", self._settings.my_id, packets.PROTOCOL_VERSION, version)

@@ -77,6 +77,18 @@ def test_knock_is_answered_at_the_configured_address_not_an_announced_wildcard()
     assert sim.run_until(lambda: calls, within_ms=50)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_leader_that_is_heard_but_deaf_is_replaced_without_waiting_out_init_limit(seed):
+    sim, machines = ensemble(seed=seed, init_limit=100, sync_limit=5)
+    leader = settled_leader(sim, machines)
+    others = [machine for machine in machines if machine is not leader]
+
+    sim.partition(others, leader, one_way=True)
+    in_turn(leader, leader.node.write)
+
+    assert settled_leader(sim, others, within_ms=2500) in others
+
+
 def test_minority_elects_nobody():
     sim, machines = ensemble(5)
     sim.partition(machines[:2], machines[2:])
