@@ -40,7 +40,8 @@ class Heartbeats:
         myself = topology.myself
         master = topology.my_master()
         description = (
-            (myself.flags, myself.traits, myself.shard_id, master.id),
+            # HAS_MOVES flips with every slot of a resharding, and only the master reads it.
+            (myself.flags, myself.traits & ~wire.HAS_MOVES, myself.shard_id, master.id),
             (myself.config_epoch, myself.slots & ~topology.withheld),
             (myself.ip, myself.tcp_port, myself.tls_port, myself.bus_port),
             (myself.hostname, myself.human_name, list(topology.banned_until_ms)),

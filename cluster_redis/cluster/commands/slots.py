@@ -103,17 +103,24 @@ class SlotCommands:
                 "ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP"
             )
         self._require_settled(slot)
+        opening = self._opening_of(slot)
         if action == b"stable":
             topology.moves.importing.pop(slot, None)
             topology.moves.migrating.pop(slot, None)
         else:
             actions[action](slot, argv[4])
-        topology.changed()
+        # Tools send NODE to every master, and most of those have nothing to sync to disk.
+        if action != b"node" or opening != self._opening_of(slot):
+            topology.changed()
         if topology.myself.is_master:
             self._move_log.share_before_replies()
             # Under sync replication, the reply then waits until the replicas know.
             call.client.output_shows_data = True
         return OK
+
+    def _opening_of(self, slot: int) -> tuple[bytes | None, bytes | None]:
+        moves = self._topology.moves
+        return moves.migrating.get(slot), moves.importing.get(slot)
 
     def _require_settled(self, slot: int) -> None:
         task = self._tasks.active

@@ -36,6 +36,7 @@ class MoveLog:
         agenda: Agenda,
     ) -> None:
         self._clock = engine.host.clock
+        self._config = engine.config
         self._propagation = engine.keyspace.propagation
         self._executor = engine.executor
         self._replication = replication
@@ -143,5 +144,9 @@ class MoveLog:
         for node_id, slots in moves.given.items():
             receiver = topology.acting_master(node_id)
             topology.assign(slots & master.slots, None if receiver is master else receiver)
-        if not is_stored_part_same:
+        if is_stored_part_same:
+            return
+        if self._config.cluster_sync_replication:
             topology.changed()
+        else:
+            topology.touched()  # The master repeats it after a restart.
