@@ -9,7 +9,8 @@ from compat_tests.zk.random_requests import USERS, RandomRequests
 from mini_zk.auth.digest_md5 import DigestMd5, SaslFailure
 from tests.fuzzing import FUZZ_CASES, cases
 from tests.zk.fuzz.damage import LIVE_CASES, WORDS, mangle
-from tests.zk.harness import World, snapshot_of
+from tests.zk.harness import World
+from tests.zk.test_snapshots import content
 
 pytestmark = pytest.mark.fuzz
 
@@ -34,12 +35,16 @@ def count_replies(session, frames):
     return None
 
 
-def check_restart_gives_the_same_state(world, machine):
-    before = snapshot_of(machine)
+def state_of(machine):
+    nodes, *rest, _ = content(machine.node.service.database)
+    del nodes[b"/zookeeper/config"]  # Each server stamps it with its own clock.
+    return nodes, rest
+
+
+def restart(world, machine):
     machine.kill()
     machine.boot()
     world.settle()
-    assert len(snapshot_of(machine)) == len(before)
 
 
 def test_each_damaged_body_gets_one_reply_and_what_it_stores_can_be_replayed():
@@ -57,7 +62,9 @@ def test_each_damaged_body_gets_one_reply_and_what_it_stores_can_be_replayed():
         frames = [each._replace(body=mangle(rng, each.body)).frame(1) for each in requests]
         assert count_replies(session, frames) == BATCH
         if number % 50 == 49 or (number + 1) * BATCH >= FUZZ_CASES:
-            check_restart_gives_the_same_state(world, world.machines[0])
+            before = state_of(world.machines[0])
+            restart(world, world.machines[0])
+            assert state_of(world.machines[0]) == before
 
 
 def test_damaged_frames_harm_no_other_client_and_leave_the_members_equal():
@@ -75,9 +82,11 @@ def test_damaged_frames_harm_no_other_client_and_leave_the_members_equal():
                 world.dial().write(mangle(rng, wire.connect_frame()))
                 session = world.connect(rng.choice(world.machines))
         assert bystander.call(wire.read(wire.EXISTS, "/")).error == 0
-        world.sim.run_for(100)
-        assert len({world.exchange(b"hash", machine) for machine in world.machines}) == 1
-        check_restart_gives_the_same_state(world, world.followers()[0])
+        restart(world, world.followers()[0])
+        databases = [machine.node.service.database for machine in world.machines]
+        world.sim.run_until(lambda each=databases: each[0].zxid == each[1].zxid == each[2].zxid)
+        first, second, third = map(state_of, world.machines)
+        assert first == second == third
 
 
 def test_no_damaged_sasl_response_logs_in():
