@@ -1,5 +1,6 @@
 """The storms can fail: each of these bugs, planted for one test, is caught by some seed."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType
@@ -49,31 +50,37 @@ class Bug(NamedTuple):
     owner: type
     method: str
     wrong: Callable
-    likely_seed: int  # Where the search starts, only to save time.
 
 
 BUGS = {
-    "a reply waits for no replica": Bug(SYNC, InSyncSet, "safe", InSyncSet.written, 5),
-    "a record needs no majority": Bug(SYNC, Council, "_has_majority", lambda _: True, 0),
-    "a restarted node counts as intact": Bug(SYNC, RecordBook, "reincarnate", stay_the_same, 18),
-    "any node is fit to lead": Bug(SYNC, Fitness, "is_fit", lambda *_: True, 18),
-    "a deposed master answers": Bug(SYNC, Leadership, "close_gate", release_held_replies, 0),
-    "replicas are not told of open slots": Bug(SYNC, MoveLog, "share", lambda *_: False, 17),
-    "a source keeps a slot that it gave": Bug(SYNC, Handover, "give", lambda *_: None, 11),
-    "one vote wins an election": Bug(ASYNC, Topology, "quorum", lambda _: 1, 4),
-    "a master votes for whoever asks": Bug(ASYNC, Voter, "_objection", lambda *_: "", 4),
-    "a resync passes the fork": Bug(ASYNC, History, "can_continue", ignore_the_fork_point, 9),
-    "a Sentinel votes twice": Bug(SentinelStorm, Election, "cast_vote", vote_for_whoever_asks, 7),
-    "a Sentinel needs no majority": Bug(SentinelStorm, Election, "_votes_needed", lambda _: 1, 8),
+    "a reply waits for no replica": Bug(SYNC, InSyncSet, "safe", InSyncSet.written),
+    "a record needs no majority": Bug(SYNC, Council, "_has_majority", lambda _: True),
+    "a restarted node counts as intact": Bug(SYNC, RecordBook, "reincarnate", stay_the_same),
+    "any node is fit to lead": Bug(SYNC, Fitness, "is_fit", lambda *_: True),
+    "a deposed master answers": Bug(SYNC, Leadership, "close_gate", release_held_replies),
+    "replicas are not told of open slots": Bug(SYNC, MoveLog, "share", lambda *_: False),
+    "a source keeps a slot that it gave": Bug(SYNC, Handover, "give", lambda *_: None),
+    "one vote wins an election": Bug(ASYNC, Topology, "quorum", lambda _: 1),
+    "a master votes for whoever asks": Bug(ASYNC, Voter, "_objection", lambda *_: ""),
+    "a resync passes the fork": Bug(ASYNC, History, "can_continue", ignore_the_fork_point),
+    "a Sentinel votes twice": Bug(SentinelStorm, Election, "cast_vote", vote_for_whoever_asks),
+    "a Sentinel needs no majority": Bug(SentinelStorm, Election, "_votes_needed", lambda _: 1),
 }
+# The others take dozens of seeds each, and so are left to a run that sets SEEDS.
+QUICKLY_CAUGHT = [
+    "a reply waits for no replica",
+    "a record needs no majority",
+    "a Sentinel votes twice",
+]
 
 
 @pytest.mark.simulation
-@pytest.mark.parametrize("bug", BUGS.values(), ids=BUGS)
-def test_a_planted_bug_is_caught(bug, monkeypatch):
+@pytest.mark.parametrize("name", BUGS if "SEEDS" in os.environ else QUICKLY_CAUGHT)
+def test_a_planted_bug_is_caught(name, monkeypatch):
+    bug = BUGS[name]
     if not isinstance(getattr(bug.owner, bug.method), FunctionType):
         pytest.skip(f"{bug.owner.__name__} is compiled, so its methods cannot be replaced")
     monkeypatch.setattr(bug.owner, bug.method, bug.wrong)
-    results = outcomes(bug.storm, range(bug.likely_seed, bug.likely_seed + 400))
+    results = outcomes(bug.storm, range(400))
     failure = next((result for _, result in results if isinstance(result, Failure)), "")
     assert failure.startswith(("AssertionError", "TimeoutError")), "no check has noticed it"

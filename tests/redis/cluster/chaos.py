@@ -11,7 +11,7 @@ _TAGS = [b"a", b"b", b"c", b"d"]
 _NODE_FAULTS = ["kill", "kill", "restart", "power", "power-at-write", "wipe", "stop", "pause"]
 _LINK_FAULTS = ["isolate", "isolate", "cut", "unlink", "split", "reset"]
 _OPENINGS = ["isolate", "isolate", "unlink", "unlink", "kill", "pause"]
-_OTHER_EVENTS = ["failover", "failover", "bump", "skew", "delay", "recover", "recover"]
+_OTHER_EVENTS = ["failover", "failover", "rivals", "bump", "skew", "delay", "recover", "recover"]
 _SIZES = [(3, 1), (3, 1), (3, 2), (4, 1), (3, 1), (5, 1), (3, 1)]
 
 
@@ -131,6 +131,9 @@ class Chaos:
         elif fault == "failover":
             request = (machine, "CLUSTER", "FAILOVER", *rng.choice([(), ("FORCE",)]))
             Actor(sim, (step for step in [request]))
+        elif fault == "rivals":
+            for each in sim.machines:
+                Actor(sim, (step for step in [(each, "CLUSTER", "FAILOVER", "FORCE")]))
         elif fault == "bump":
             Actor(sim, (step for step in [(machine, "CLUSTER", "BUMPEPOCH")] if sim.sync))
         elif fault == "skew":
