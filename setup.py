@@ -11,9 +11,11 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
-# Debug information and -O2 would each double the time of a build. Of what -O2 adds, inlining is
-# what this code gains by, and hidden symbols allow it.
-COMPILER_FLAGS = ["-g0", "-w", "-finline-functions", "-fvisibility=hidden"]
+# Debug information and -O2 would each double the time of a build. Of what -O2 adds, inlining gains
+# the most, and hidden symbols allow it.
+COMPILER_FLAGS = ["-g0", "-w", "-finline-functions", "-fvisibility=hidden", "-fno-plt"]
+# The library that every Redis command spends most of its time in.
+WORTH_O2 = "miniservers_redis_engine"
 
 
 def libraries():
@@ -51,7 +53,8 @@ class BuildWithMypyc(build_ext):
         sources = [file for files, _ in groups for file in files]
         extensions = mypycify([*flags, *sources], opt_level="1", separate=groups)
         for extension in extensions:
-            extension.extra_compile_args = [*extension.extra_compile_args, *COMPILER_FLAGS]
+            level = ["-O2"] if extension.name.startswith(WORTH_O2) else []
+            extension.extra_compile_args = [*extension.extra_compile_args, *COMPILER_FLAGS, *level]
         self.distribution.ext_modules = extensions
         builder = build_ext(self.distribution)
         builder.build_lib, builder.build_temp = self.build_lib, self.build_temp

@@ -136,8 +136,8 @@ def a_million_znodes(bench):
     def memory(ensemble):
         return resident_mb(ensemble.leader())
 
-    def grow(ensemble, count=MILLION):
-        return _load(ensemble, "create", clients=1, depth=500, requests=count).per_second
+    def grow(ensemble, count=MILLION, parents=30):
+        return _load(ensemble, "create", clients=parents, depth=DEPTH, requests=count).per_second
 
     def pauses_during(work):
         def measure(ensemble):
@@ -160,6 +160,6 @@ def a_million_znodes(bench):
 
         def fill_rate(count):
             with ZooKeeperEnsemble(1, config=_USUAL_TIMEOUTS) as ensemble:
-                return grow(ensemble, count)
+                return grow(ensemble, count, parents=1)
 
         bench.compare(name, "/s", (MILLION, MILLION // 10), fill_rate, 1)

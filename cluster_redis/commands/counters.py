@@ -13,7 +13,7 @@ from cluster_redis.keyspace.table import ABSENT
 from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import Double, Reply
 from cluster_redis.text.long_double import LARGEST, LongDouble, parse_long_double
-from cluster_redis.text.numbers import INT64_MAX, INT64_MIN, format_int, parse_int
+from cluster_redis.text.numbers import INT64_MAX, INT64_MIN, fits_int64, format_int, parse_int
 from cluster_redis.values.base import NO_DEADLINE
 from cluster_redis.values.strings import string_of
 
@@ -38,7 +38,7 @@ def _add(call: Call, key: bytes, increment: int) -> Reply:
     total = increment
     if at != ABSENT:
         total += parse_int(string_of(db.store.value_at(at)))
-    if not INT64_MIN <= total <= INT64_MAX:
+    if not fits_int64(total):
         raise CommandError("ERR increment or decrement would overflow")
     text = format_int(total)
     db.update_at(at, key, text)
@@ -160,7 +160,7 @@ def _bounded_integer(
     after = min(max(total, low), high)
     if after != total and b"saturate" not in options:
         return None, [before, 0]
-    if not INT64_MIN <= after - before <= INT64_MAX:
+    if not fits_int64(after - before):
         raise CommandError("ERR applied increment would overflow")
     return format_int(after), [after, after - before]
 

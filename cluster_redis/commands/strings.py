@@ -48,6 +48,7 @@ def get(call: Call, argv: list[bytes]) -> Reply:
 
 def mget(call: Call, argv: list[bytes]) -> Reply:
     db = call.db
+    db.store.table.prefetch(argv, 1)
     values: list[bytes | None] = []
     copies: dict[bytes, bytes] = {}  # A buffer is copied once, however often it is named.
     for index in range(1, len(argv)):
@@ -153,6 +154,7 @@ def getset(call: Call, argv: list[bytes]) -> Reply:
 def mset(call: Call, argv: list[bytes]) -> Reply:
     if len(argv) % 2 == 0:
         raise wrong_arity(b"mset")
+    call.db.store.table.prefetch(argv, 1, 2)
     for at in range(1, len(argv), 2):
         _write(call, argv[at], argv[at + 1], NO_DEADLINE)
     return OK

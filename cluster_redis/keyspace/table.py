@@ -69,19 +69,20 @@ class Table:
             at = i64(words[base + _NEXT])
         return ABSENT
 
-    def prefetch(self, requests: list[list[bytes]]) -> None:
-        """Bring the entries that the requests' first arguments name into the processor's cache.
+    def prefetch(self, keys: list[bytes], first: i64 = 0, step: i64 = 1) -> None:
+        """Bring the entries of the first few of `keys[first::step]` into the processor's cache.
 
         A lookup is a chain of cache misses, which overlap if each step is taken for all the keys.
         """
-        if self.size < _LARGEST_IN_CACHE:
+        if not self.outgrows_cache():
             return
         places = vec[i64]([0] * PREFETCH_BATCH)
         count: i64 = 0
-        for argv in requests:
-            if len(argv) > 1 and len(argv[1]) <= _LONGEST_SHARED_CELL:
-                places[count] = self._bucket_of(_code_of(argv[1]))
+        while first < len(keys) and count < PREFETCH_BATCH:
+            if len(keys[first]) <= _LONGEST_SHARED_CELL:
+                places[count] = self._bucket_of(_code_of(keys[first]))
                 count += 1
+            first += step
         heads, words, cells = self._heads, self._words, self._cells
         for index in range(count):
             places[index] = max(i64(heads[places[index]]), 0)
@@ -91,6 +92,9 @@ class Table:
         for index in range(count):
             total += len(cells[places[index]])
         self._prefetched = total  # Stored, or the compiler would leave the reads out.
+
+    def outgrows_cache(self) -> bool:
+        return self.size >= _LARGEST_IN_CACHE
 
     def key_at(self, at: i64) -> bytes:
         split = self._split_at(at)

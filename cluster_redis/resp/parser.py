@@ -11,7 +11,7 @@ from cluster_redis.text.numbers import to_int
 LARGEST_BULK: Final = 1 << 60
 MAX_LINE: Final = 64 * 1024
 _MAX_ARGUMENTS: Final = (1 << 31) - 1
-_LONGEST_NAME: Final = 32
+_WORD_BYTES: Final = 8
 _STRANGER_ARGUMENTS: Final = 10
 _STRANGER_BULK: Final = 16384
 
@@ -45,6 +45,7 @@ class RequestParser:
         self._argv: list[bytes] = []
         self._missing: i64 = 0
         self._last_name = b""
+        self._last_word: i64 = 0  # That name's bytes and length in one number.
 
     def feed(self, data: bytes) -> None:
         if self._at == len(self._buffer) and self._chunk_bytes == 0:
@@ -148,17 +149,14 @@ class RequestParser:
 
     def _name(self, length: i64) -> bytes:
         """A run of one command shares one object for its name, which is then hashed once."""
-        name = self._last_name
-        if length == len(name):
-            index: i64 = 0
-            while index < length and name[index] == self._buffer[self._at + index]:
-                index += 1
-            if index == length:
-                return name
-        name = self._buffer[self._at : self._at + length]
-        if length <= _LONGEST_NAME:
-            self._last_name = name
-        return name
+        at = self._at
+        if length >= _WORD_BYTES or at + _WORD_BYTES > len(self._buffer):
+            return self._buffer[at : at + length]
+        word = read_i64_le(self._buffer, at) & ((i64(1) << 8 * length) - 1) | length << 56
+        if word != self._last_word:
+            self._last_word = word
+            self._last_name = self._buffer[at : at + length]
+        return self._last_name
 
     def _error(self, header: i64, reason: str) -> ProtocolError:
         """Steps back, since the requests before this one may yet lift the limit that it broke."""

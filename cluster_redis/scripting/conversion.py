@@ -20,7 +20,7 @@ from cluster_redis.resp.reply import (
     Verbatim,
     to_bytes,
 )
-from cluster_redis.text.numbers import INT64_MAX, INT64_MIN, format_double, format_int
+from cluster_redis.text.numbers import INT64_MAX, INT64_MIN, fits_int64, format_double, format_int
 
 _LARGEST_PLAIN_INTEGER: Final = 1 << 62
 _ITEM_BYTES: Final = 128  # More than Lua needs for an item, while a table is growing.
@@ -85,7 +85,7 @@ class ReplyConverter:
                 return reply
             return int(reply)
         if isinstance(reply, int):
-            return reply if INT64_MIN <= reply <= INT64_MAX else float(reply)
+            return reply if fits_int64(reply) else float(reply)
         if isinstance(reply, (list, tuple)):
             return self._items(reply)
         if isinstance(reply, float):

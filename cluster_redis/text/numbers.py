@@ -43,7 +43,7 @@ def to_int(raw: bytes) -> int | None:
         if not raw[start:].isdigit():
             return None
         large = int(raw)
-        return large if INT64_MIN <= large <= INT64_MAX else None
+        return large if fits_int64(large) else None
     value: i64 = 0
     for index in range(start, size):
         digit = i64(raw[index]) - _ZERO
@@ -51,6 +51,11 @@ def to_int(raw: bytes) -> int | None:
             return None
         value = value * 10 + digit
     return int(-value if start else value)
+
+
+def fits_int64(value: int) -> bool:
+    # The limits themselves are too large for mypyc's unboxed integers, and slow to compare with.
+    return -_QUICK_LIMIT < value < _QUICK_LIMIT or INT64_MIN <= value <= INT64_MAX
 
 
 def parse_int(raw: bytes, message: str = NOT_AN_INTEGER) -> int:

@@ -7,7 +7,7 @@ from cluster_redis.engine.call import Call
 from cluster_redis.resp.errors import CommandError, no_such_key, syntax_error, wrong_arity
 from cluster_redis.resp.reply import Reply, map_of
 from cluster_redis.text.long_double import LongDouble, to_long_double
-from cluster_redis.text.numbers import INT64_MAX, INT64_MIN
+from cluster_redis.text.numbers import fits_int64
 from cluster_redis.values.array import MAX_INDEX, SparseArray, Walk
 
 _BITWISE: Final = (b"AND", b"OR", b"XOR")
@@ -57,7 +57,7 @@ def _bitwise(operation: bytes, numbers: list[LongDouble]) -> Reply:
             continue
         whole = -LongDouble(-abs(number.mantissa), number.exponent).ceiling()
         whole = -whole if number.mantissa < 0 else whole
-        if not INT64_MIN <= whole <= INT64_MAX:
+        if not fits_int64(whole):
             continue
         if result is None:
             result = whole

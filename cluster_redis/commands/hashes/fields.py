@@ -15,7 +15,12 @@ from cluster_redis.engine.keyspec import ACCESS, DELETE, INSERT, RO, RW, UPDATE,
 from cluster_redis.resp.errors import CommandError, wrong_arity
 from cluster_redis.resp.reply import OK, Map, Pairs, Reply
 from cluster_redis.text.long_double import parse_long_double
-from cluster_redis.text.numbers import INT64_MAX, INT64_MIN, format_int, parse_cursor, parse_int
+from cluster_redis.text.numbers import (
+    fits_int64,
+    format_int,
+    parse_cursor,
+    parse_int,
+)
 from cluster_redis.values.hashes import HashValue, as_hash
 
 
@@ -114,7 +119,7 @@ def hincrby(call: Call, argv: list[bytes]) -> Reply:
     old = record.get(field)
     if old is not None:
         total += parse_int(old, "ERR hash value is not an integer")
-        if not INT64_MIN <= total <= INT64_MAX:
+        if not fits_int64(total):
             raise CommandError("ERR increment or decrement would overflow")
     record.put(field, format_int(total), call.config)
     call.changed(key, record, b"hincrby", 1, [field])
