@@ -45,7 +45,7 @@ class Ownership:
             topology.set_config_epoch(sender, message.config_epoch)
         topology.make_master(sender)
         topology.set_shard(sender, shard_id or sender.shard_id)
-        if self._rules.accepts_claims_of(sender):
+        if self._rules.accepts_claims_of(sender) and not self._is_replaced(sender, message.slots):
             self._note_disowned(sender, message.slots)
             self._claim(sender, message.slots, former)
         self._break_tie(sender, message)
@@ -56,6 +56,15 @@ class Ownership:
         if former is None or self._rules.names_as_master(sender):
             return False
         return slots & former.slots != 0 and epoch < former.config_epoch
+
+    def _is_replaced(self, sender: Peer, slots: int) -> bool:
+        """Its old epoch could still win a slot that its successor has since given away."""
+        if slots == sender.slots or self._rules.names_as_master(sender):
+            return False
+        return any(
+            slots & peer.slots and peer.config_epoch > sender.config_epoch
+            for peer in self._topology.shard(sender.shard_id)
+        )
 
     def _note_disowned(self, sender: Peer, claimed: int) -> None:
         topology = self._topology

@@ -260,6 +260,21 @@ def test_a_successor_finishes_an_import_whose_slots_its_master_had_claimed_alrea
     assert sim.call(successor, "GET", KEYS[0]) == b"v"
 
 
+def test_a_replaced_master_cannot_claim_a_slot_that_its_successor_is_giving_away(cluster):
+    old, target = cluster.masters[2], cluster.masters[0]
+    source = replace(cluster, old, cluster.replicas[2][0])
+    cluster.call(target, "CLUSTER MIGRATION IMPORT 16383 16383")
+    cluster.run_until(lambda: topology(source).moves.given)
+    source.power_cut()
+    target.pause()
+    source.boot()
+    old.boot()
+    cluster.run_for(TIMEOUT_MS // 2)
+    target.resume()
+    cluster.settle()
+    assert cluster.owner_of(16383) is target
+
+
 def test_a_cancelled_migration_leaves_no_trace(cluster):
     source, target = cluster.masters[:2]
     cluster.call(source, "MSET", *[word for n in range(5000) for word in (f"{{b}}{n}", n)])
