@@ -31,6 +31,8 @@ class Ownership:
         self._rules = rules
         self._insisted = 0
         self._insisted_on = 0
+        # By promoted replica: its former master, while that one's epoch is not the lower one.
+        self._rivals: dict[Peer, Peer] = {}
         bus.handlers[wire.UPDATE] = self._on_update
 
     def on_heartbeat(self, sender: Peer, message: Message, shard_id: bytes) -> None:
@@ -92,7 +94,10 @@ class Ownership:
             return False  # They stay routed until their new owner is known.
         if master.master is not sender and master.shard_id != sender.shard_id:
             return True
-        if master is topology.myself or not self._rules.accepts_claims_of(master):
+        if master is topology.myself:
+            # Only our own nodes stamp their heartbeats, so Redis's may be an old one.
+            return master.is_master and sender.traits & wire.OURS != 0
+        if not self._rules.accepts_claims_of(master):
             return False
         if epoch < sender.config_epoch and not self._rules.names_as_master(master):
             return False
@@ -120,8 +125,14 @@ class Ownership:
         """`former` is the master that the claimant was a replica of until now."""
         topology = self._topology
         mine = topology.my_master()
+        rival = self._rivals.pop(claimant, None)
         if former is not None and self._has_replaced(claimant, slots, former):
             self._succeed(former, claimant)
+        elif (rival := former or rival) is not None and slots & rival.slots:
+            if self._has_replaced(claimant, slots, rival):
+                self._succeed(rival, claimant)
+            else:
+                self._rivals[claimant] = rival
         wanted = slots & ~claimant.slots
         if claimant is topology.myself.master:
             wanted &= ~topology.moves.all_given()

@@ -275,6 +275,24 @@ def test_a_replaced_master_cannot_claim_a_slot_that_its_successor_is_giving_away
     assert cluster.owner_of(16383) is target
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_replaced_target_that_takes_its_slot_on_waking_does_not_split_the_shard(seed):
+    sim = ClusterSim(seed)
+    source, target = half_moved(sim)
+    sim.migrate(source, target, KEYS[1])
+    operator, (successor,) = sim.admin(target), sim.replicas[1]
+    operator("PING")
+    target.pause()
+    operator.send("CLUSTER", "SETSLOT", SLOT, "NODE", sim.ids[target])
+    sim.wait_for_promotion(successor)
+    sim.call(successor, "SET", sim.key_of(successor), "v" * 1000)
+    target.resume()
+    sim.run_for(3 * TIMEOUT_MS)
+    sim.settle()
+    assert myself(target).master.id == sim.ids[successor] and not sim.open_slots()
+    assert [sim.route("GET", key) for key in KEYS] == KEYS
+
+
 def test_a_cancelled_migration_leaves_no_trace(cluster):
     source, target = cluster.masters[:2]
     cluster.call(source, "MSET", *[word for n in range(5000) for word in (f"{{b}}{n}", n)])
