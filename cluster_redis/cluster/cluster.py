@@ -129,7 +129,7 @@ class Cluster:
     def _on_loaded(self) -> None:
         self._is_loaded = True
         self.topology.set_trait(wire.LOADING, False)
-        self._resharding.handover.adopt_stray_keys()
+        self._resharding.on_loaded()
         self.rules.on_loaded()
         self.rules.step()
 

@@ -15,6 +15,9 @@ class Moves:
         self.given: dict[bytes, int] = {}
         # Keys that a MIGRATE may have left on both nodes. Kept under sync replication only.
         self.unsettled: set[bytes] = set()
+        # Those of them that the running MIGRATE found here. If a restart finds one gone, it has
+        # moved; any other unsettled key that is gone was deleted by a client.
+        self.sending: set[bytes] = set()
         # On a replica: slots that the master has lost, and has yet to say so in the stream.
         self.lost = 0
 
@@ -50,7 +53,7 @@ class Moves:
                     del moves[slot]
 
     def stored_part(self) -> tuple[object, ...]:
-        return self.migrating, self.importing, self.staged, self.taken, self.given
+        return self.migrating, self.importing, self.history_fields()
 
     def history_fields(self) -> dict[str, str]:
         """What nodes.conf has no notation for, as words without spaces. Empty ones are left out."""
@@ -58,6 +61,8 @@ class Moves:
             "stagedSlots": format_slots(self.staged, ","),
             "takenSlots": _format_by_id(self.taken),
             "givenSlots": _format_by_id(self.given),
+            "unsettledKeys": _format_keys(self.unsettled),
+            "sendingKeys": _format_keys(self.sending),
         }
         return {name: text for name, text in fields.items() if text}
 
@@ -65,7 +70,6 @@ class Moves:
         fields = {
             "migratingSlots": _format_by_id(_by_id(self.migrating)),
             "importingSlots": _format_by_id(_by_id(self.importing)),
-            "unsettledKeys": ",".join(sorted("k" + key.hex() for key in self.unsettled)),
         }
         return {name: text for name, text in fields.items() if text} | self.history_fields()
 
@@ -78,9 +82,8 @@ def parse_moves(fields: dict[str, str]) -> Moves:
     moves.staged = parse_slots(_parts(fields.get("stagedSlots", ""), ","))
     moves.taken = _parse_by_id(fields.get("takenSlots", ""))
     moves.given = _parse_by_id(fields.get("givenSlots", ""))
-    moves.unsettled = {
-        bytes.fromhex(key[1:]) for key in _parts(fields.get("unsettledKeys", ""), ",")
-    }
+    moves.unsettled = _parse_keys(fields.get("unsettledKeys", ""))
+    moves.sending = _parse_keys(fields.get("sendingKeys", ""))
     return moves
 
 
@@ -113,6 +116,14 @@ def _format_by_id(by_id: dict[bytes, int]) -> str:
 def _parse_by_id(text: str) -> dict[bytes, int]:
     groups = [group.partition(":") for group in _parts(text, ";")]
     return {checked_id(name.encode()): parse_slots(runs.split(",")) for name, _, runs in groups}
+
+
+def _format_keys(keys: set[bytes]) -> str:
+    return ",".join(sorted("k" + key.hex() for key in keys))
+
+
+def _parse_keys(text: str) -> set[bytes]:
+    return {bytes.fromhex(key[1:]) for key in _parts(text, ",")}
 
 
 def _parts(text: str, separator: str) -> list[str]:

@@ -47,6 +47,7 @@ class Role:
         topology.assign(old.slots, myself)
         topology.holds_foreign_data = False
         moves = topology.moves
+        moves.sending = set()
         moves.migrating = {
             slot: target for slot, target in moves.migrating.items() if holds(myself.slots, slot)
         }

@@ -44,7 +44,7 @@ class Safeguards:
         callback(True)
 
     def settle(self, keys: list[bytes]) -> None:
-        pass
+        """The transfer is over, and these of its keys are known to be on one node only."""
 
     def replicas_at(self, target: Address) -> int:
         """How many replicas of the target should have the keys before they are deleted here."""
@@ -111,6 +111,7 @@ class _Transfer:
         self._db = call.db
         self._request = request
         self._doubtful = {key for key in request.keys if safeguards.is_unsettled(key)}
+        self._settled: list[bytes] = []
         self._commands: list[bytes] = []
         self._opening = 0  # How many commands come before those for the keys.
         self._expected = 0
@@ -200,12 +201,13 @@ class _Transfer:
             self._db.changed_generic(key, b"del")
         if deleted:
             engine.keyspace.propagation.emit(self._db.index, [b"DEL", *deleted])
-        self._safeguards.settle(moved + [key for key in answered if key not in self._doubtful])
+        self._settled = moved + [key for key in answered if key not in self._doubtful]
 
     def _end(self, reply: Reply) -> None:
         engine = self._engine
         client = self._call.client
         self.reply = reply
+        self._safeguards.settle(self._settled)
         engine.pauses.lift(_PURPOSE)
         engine.executor.end_step()
         client.output_shows_data = True

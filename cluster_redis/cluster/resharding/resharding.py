@@ -41,8 +41,13 @@ class Resharding:
         self.exporter = Exporter(
             engine, topology, bus, tasks, handover, log, ownership, rules, agenda
         )
-        Migrate(engine, ClusterSafeguards(engine.config, topology, log))
+        self._safeguards = ClusterSafeguards(engine, topology, log)
+        Migrate(engine, self._safeguards)
         bus.handlers[wire.TRANSFER] = self._on_transfer
+
+    def on_loaded(self) -> None:
+        self.handover.adopt_stray_keys()
+        self._safeguards.on_loaded()
 
     def _on_transfer(self, link: BusLink, sender: Peer, message: wire.Message) -> None:
         words = wire.read_words(message.body)

@@ -176,6 +176,7 @@ class Chaos:
         for machine in self.sim.machines:
             machine.disk.steps_until_power_cut = 0
             machine.resume()
+        self.sim.run_for(1)  # A signal that was sent during a pause takes effect now.
         self.sim.run_until(lambda: not any(self._is_stopping(each) for each in self.sim.running()))
         for machine in self.sim.machines:
             machine.boot()

@@ -148,6 +148,48 @@ def test_a_migrate_that_times_out_leaves_the_key_on_the_source(cluster, lost):
     assert (KEYS[1] in contents(target)) is (lost == "reply")
 
 
+def restart(machine):
+    machine.power_cut()
+    machine.boot()
+
+
+@pytest.mark.parametrize("deleted", ["before", "after"])
+@pytest.mark.parametrize("survivor", ["master", "replica"])
+def test_a_restart_does_not_forget_that_a_deleted_key_has_a_copy_on_the_target(deleted, survivor):
+    sim = ClusterSim(sync=True, appendonly="yes", appendfsync="always")
+    source, target = half_moved(sim)
+    (replica,) = sim.replicas[0]
+    sim.partition(target, source, one_way=True)
+    sim.admin(source).send("MIGRATE", target.ip, PORT, KEYS[1], 0, 100)
+    sim.run_until(lambda: KEYS[1] in contents(target))
+    if deleted == "before":
+        assert sim.client(source)("DEL", KEYS[1]) == 1
+    if survivor == "replica":
+        source.power_cut()
+        source = replica
+    restart(source)
+    sim.heal()
+    sim.wait_for_promotion(source)
+    sim.settle()
+    if deleted == "after":
+        assert sim.call(source, "DEL", KEYS[1]) == 1
+    sim.close_slot(SLOT, source, target)
+    assert list(contents(target)) == [KEYS[0]]
+
+
+@pytest.mark.parametrize("step", range(1, 9))
+def test_a_restart_does_not_take_a_moved_key_for_a_deleted_one(step):
+    sim = ClusterSim(sync=True, appendonly="yes", appendfsync="always")
+    source, target = half_moved(sim)
+    source.power_cut_at_disk_step(step)
+    sim.admin(source).send("MIGRATE", target.ip, PORT, KEYS[1], 0, 100)
+    sim.run_for(40)
+    restart(source)
+    sim.settle()
+    sim.close_slot(SLOT, sim.owner_of(SLOT), target)
+    assert sorted(contents(target)) == KEYS
+
+
 def test_a_write_during_migrate_waits_and_follows_the_key(cluster):
     source, target = half_moved(cluster)
     mover = cluster.client(source)
