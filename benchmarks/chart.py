@@ -26,7 +26,7 @@ ZOOKEEPER = [
     ("Failover", "failover", "leader"),
     ("Starting an ensemble", "start-up", "ZooKeeperEnsemble"),
 ]
-_TICKS = [0.5, 1, 2, 5, 10, 20]
+_TICKS = [0.5, 1, 2, 5, 10, 20, 50]
 
 
 def advantage(rows, suite, ending):
@@ -41,7 +41,7 @@ def draw(axes, title, bars, rows):
     drawn = axes.barh([label for label, _, _ in bars], widths, left=1, color=colours)
     axes.bar_label(drawn, [f"{value:.2f}x" for value in values], padding=4)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlim=(0.35, 25))
+    axes.set(xscale="log", xlim=(0.33, 80))
     axes.set_title(title, loc="left", fontweight="bold")
     axes.set_xticks(_TICKS, [f"{tick}x" for tick in _TICKS])
     axes.minorticks_off()

@@ -11,6 +11,8 @@ from servers.lab.programs import redis_tool
 
 NO_DISK = {"save": "", "appendonly": False}
 _PILOT_REQUESTS = 20_000
+# With --cluster, redis-benchmark notices the end of a run only four times a second.
+_CLUSTER_SECONDS = 4
 
 
 class Load(NamedTuple):
@@ -55,7 +57,11 @@ def throughput(topology, workload, seconds, *options, clients=50, depth=1):
     for command in workload.setup:
         run_load(topology, command, 3 * RANDOM_RANGE if "#" in command else 64, depth=64)
     least = 4 * clients * depth
-    return run(max(least, int(run(max(least, _PILOT_REQUESTS)) * seconds)))
+    rate = run(max(least, _PILOT_REQUESTS))
+    if isinstance(topology, RedisCluster):
+        seconds = max(seconds, _CLUSTER_SECONDS)
+        rate = run(int(rate * seconds))
+    return run(max(least, int(rate * seconds)))
 
 
 def fill(node, count, *more):
