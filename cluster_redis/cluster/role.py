@@ -20,6 +20,7 @@ class Role:
         self._topology = topology
         self._rules = rules
         self._must_forget_history = topology.holds_foreign_data
+        self._master_boot = 0
         self._master_signs: tuple[bool, int] | None = None
 
     def follow(self, master: Peer, reason: str, same_shard: bool = False) -> None:
@@ -35,6 +36,7 @@ class Role:
             topology.holds_foreign_data = self._must_forget_history = True
         topology.make_replica(myself, master)
         topology.withheld = 0
+        self._master_boot = 0
         self._host.report("demoted", f"Now a replica of {master.label()}: {reason}")
 
     def take_over(self, epoch: int, reason: str) -> None:
@@ -46,6 +48,7 @@ class Role:
         topology.set_config_epoch(myself, epoch)
         topology.assign(old.slots, myself)
         topology.holds_foreign_data = False
+        self._master_boot = 0
         moves = topology.moves
         moves.sending = set()
         moves.migrating = {
@@ -65,6 +68,11 @@ class Role:
 
     def step(self) -> None:
         master = self._topology.myself.master
+        boot = 0 if master is None else master.boot
+        if self._master_boot not in (0, boot):
+            # A machine that lost power closes nothing, and a sync would wait for `repl-timeout`.
+            self._replication.abandon_sync("it has restarted")
+        self._master_boot = boot
         signs = None if master is None else (master.connected, master.traits)
         if signs != self._master_signs:
             # It may have come back, or stopped refusing: do not sit out the back-off.

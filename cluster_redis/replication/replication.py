@@ -159,6 +159,11 @@ class Replication(ShutdownStep):
         """If the link is down, dial now."""
         self.follower.reconnect()
 
+    def abandon_sync(self, reason: str) -> None:
+        """Close a link to the master that has yet to come up, and try again."""
+        if self.follower.link is not None and not self.link_up:
+            self.follower.link.fail(reason)
+
     def drop(self, replica: Replica) -> None:
         self._engine.clients.close(replica.client)
 

@@ -113,6 +113,17 @@ def test_a_new_node_at_the_masters_address_does_not_wipe_the_replica(either_clus
     assert contents(replica) == {key: b"v"}
 
 
+def test_a_replica_gives_up_a_handshake_with_a_master_that_has_rebooted():
+    sim = ClusterSim(appendonly="yes", appendfsync="always")
+    master, (replica,) = sim.masters[0], sim.replicas[0]
+    sim.call(master, "CLIENT KILL TYPE replica")
+    sim.run_until(lambda: not replica.node.replication.link_up)
+    sim.run_until(lambda: master.node.replication.replicas)
+    master.power_cut()
+    master.boot()
+    sim.settle(within_ms=5 * TIMEOUT_MS)
+
+
 def test_the_only_master_yields_too_even_to_a_replica_that_comes_back_late():
     sim = ClusterSim(shards=1, appendonly="yes")
     (master,), (replica,) = sim.masters, sim.replicas[0]
