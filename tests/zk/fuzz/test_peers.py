@@ -2,15 +2,18 @@
 
 from random import Random
 from struct import pack
+from types import SimpleNamespace
 
 import pytest
 from librt.strings import BytesWriter
 
 from mini_zk.zab import packets
+from mini_zk.zab.election_links import _parse_address, _Wire
 from mini_zk.zab.interface import FOLLOWING, LOOKING
 from mini_zk.zab.membership import parse_membership_text
 from mini_zk.zab.packets import PacketStream, ProtocolError, packet, write_request
 from mini_zk.zab.votes import Notification, Vote, decode_notification, encode_notification
+from servers.core.clock import Timer
 from servers.core.links import Address
 from tests.fuzzing import cases
 from tests.zk.fuzz.damage import LIVE_CASES, WORDS, mangle
@@ -83,6 +86,33 @@ def test_votes_are_refused_or_survive_a_round_trip():
         except ProtocolError:
             continue
         assert decode_notification(encode_notification(notification)) == notification
+
+
+def read_election_link(pieces):
+    """What an accepted link makes of its bytes: an address, then votes, until any refusal."""
+    heard = []
+    clock = SimpleNamespace(monotonic_ms=int, call_later=lambda *_: Timer(int))
+    links = SimpleNamespace(
+        host=SimpleNamespace(clock=clock, log=SimpleNamespace(warning=heard.append)),
+        on_greeted=lambda wire, announced: heard.append((wire.server, _parse_address(announced))),
+        on_message=lambda _, message: heard.append(message),
+        on_lost=lambda wire: wire.hang_up(),
+    )
+    wire = _Wire(links, -1)
+    wire.link = SimpleNamespace(abort=int)
+    for piece in pieces:
+        wire.on_data(piece)
+    return heard
+
+
+def test_an_election_link_reads_the_same_however_it_is_cut():
+    rng = Random(5)
+    valid = greeting(7) + record(b"a vote") * 2
+    assert read_election_link([valid])[1:] == [b"a vote"] * 2
+    for _ in cases():
+        data = mangle(rng, valid)
+        cut = rng.randrange(len(data) + 1)
+        assert read_election_link([data[:cut], data[cut:]]) == read_election_link([data])
 
 
 def test_stranger_on_the_peer_ports_does_not_disturb_an_ensemble():
