@@ -73,6 +73,10 @@ class Rules:
     def may_serve(self) -> bool:
         return True
 
+    def ballot_of(self, shard_id: bytes) -> int:
+        """It rises with every master of the shard, and with every restart of one."""
+        return 0
+
     def refuse_write(self) -> Error | None:
         return None
 

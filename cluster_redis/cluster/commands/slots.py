@@ -9,6 +9,7 @@ from cluster_redis.cluster.commands.arguments import (
 )
 from cluster_redis.cluster.ownership import Ownership
 from cluster_redis.cluster.peer import Peer
+from cluster_redis.cluster.resharding.fence import FENCE, Fence
 from cluster_redis.cluster.resharding.move_log import STATE_NAME
 from cluster_redis.cluster.resharding.resharding import Resharding
 from cluster_redis.cluster.rules import Rules
@@ -34,6 +35,7 @@ class SlotCommands:
         rules: Rules,
     ) -> None:
         self._db = engine.keyspace.dbs[0]
+        self._fence = Fence(engine.clients, rules)
         self._topology = topology
         self._handover = resharding.handover
         self._move_log = resharding.move_log
@@ -217,6 +219,9 @@ class SlotCommands:
         return OK
 
     def _sync_slots(self, call: Call, argv: list[bytes]) -> Reply:
+        if len(argv) == 6 and argv[2] == FENCE and self._topology.shard(argv[3]):
+            self._fence.admit(call.client, argv[3], (parse_int(argv[4]), parse_int(argv[5])))
+            return OK
         if not call.from_primary:
             raise CommandError(
                 "ERR CLUSTER SYNCSLOTS subcommands are only allowed for internal clients"

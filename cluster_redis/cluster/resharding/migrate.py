@@ -43,6 +43,10 @@ class Safeguards:
     def when_replicated(self, callback: Callable[[bool], None]) -> None:
         callback(True)
 
+    def fence(self, keys: list[bytes]) -> list[bytes]:
+        """The command, if any, by which the target tells this transfer from an outdated one."""
+        return []
+
     def settle(self, keys: list[bytes]) -> None:
         """The transfer is over, and these of its keys are known to be on one node only."""
 
@@ -149,6 +153,9 @@ class _Transfer:
         opening = [encode_command([b"AUTH", *request.login])] if request.login else []
         if self._link.db_index != request.db_index:
             opening.append(encode_command([b"SELECT", format_int(request.db_index)]))
+        fence = [] if request.copy else self._safeguards.fence(self.keys())
+        if fence:
+            opening.append(encode_command(fence))
         self._opening = len(opening)
         commands = opening + self._commands
         self._commands = []

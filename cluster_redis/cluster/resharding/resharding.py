@@ -41,7 +41,7 @@ class Resharding:
         self.exporter = Exporter(
             engine, topology, bus, tasks, handover, log, ownership, rules, agenda
         )
-        self._safeguards = ClusterSafeguards(engine, topology, log)
+        self._safeguards = ClusterSafeguards(engine, topology, log, rules)
         Migrate(engine, self._safeguards)
         bus.handlers[wire.TRANSFER] = self._on_transfer
 

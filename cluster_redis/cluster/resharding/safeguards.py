@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable
 
 from cluster_redis.cluster.peer import MYSELF
+from cluster_redis.cluster.resharding.fence import FENCE
 from cluster_redis.cluster.resharding.migrate import Safeguards
 from cluster_redis.cluster.resharding.move_log import MoveLog
+from cluster_redis.cluster.rules import Rules
 from cluster_redis.cluster.topology import Topology
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.slots import key_slot
@@ -13,7 +15,9 @@ from servers.core.links import Address
 
 
 class ClusterSafeguards(Safeguards):
-    def __init__(self, engine: Engine, topology: Topology, move_log: MoveLog) -> None:
+    def __init__(self, engine: Engine, topology: Topology, move_log: MoveLog, rules: Rules) -> None:
+        self._feed = engine.keyspace.propagation.replicas
+        self._rules = rules
         self._config = engine.config
         self._db = engine.keyspace.dbs[0]
         self._topology = topology
@@ -48,6 +52,13 @@ class ClusterSafeguards(Safeguards):
 
     def when_replicated(self, callback: Callable[[bool], None]) -> None:
         self._move_log.when_replicated(callback)
+
+    def fence(self, keys: list[bytes]) -> list[bytes]:
+        if not self.is_unsettled(keys[0]):
+            return []
+        shard_id = self._topology.myself.shard_id
+        place = [b"%d" % self._rules.ballot_of(shard_id), b"%d" % self._feed.position()]
+        return [b"CLUSTER", b"SYNCSLOTS", FENCE, shard_id, *place]
 
     def settle(self, keys: list[bytes]) -> None:
         moves = self._topology.moves

@@ -210,6 +210,10 @@ class SyncRules(Rules):
     def may_serve(self) -> bool:
         return self._leadership.is_leading or self._challenged_ms != 0
 
+    def ballot_of(self, shard_id: bytes) -> int:
+        record = self.book.records.get(shard_id)
+        return 0 if record is None else record.ballot
+
     def refuse_write(self) -> Error | None:
         is_below = self._leadership.is_below_floor and self._topology.myself.is_master
         return _NO_REPLICAS if is_below else None

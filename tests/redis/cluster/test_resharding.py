@@ -190,6 +190,26 @@ def test_a_restart_does_not_take_a_moved_key_for_a_deleted_one(step):
     assert sorted(contents(target)) == KEYS
 
 
+@pytest.mark.parametrize("is_closed", [False, True], ids=["open slot", "closed slot"])
+def test_a_migrate_that_arrives_after_its_successors_overwrites_nothing(sync_cluster, is_closed):
+    sim = sync_cluster
+    old, target = half_moved(sim)
+    sim.partition(old, target)
+    sim.admin(old).send("MIGRATE", target.ip, PORT, KEYS[1], 0, 60_000, "REPLACE")
+    sim.run_for(50)
+    (source,) = sim.replicas[0]
+    old.kill()
+    sim.wait_for_promotion(source)
+    sim.run_for(50)
+    sim.migrate(source, target, KEYS[1])
+    if is_closed:
+        sim.close_slot(SLOT, source, target)
+    sim.route("SET", KEYS[1], "newer")
+    sim.heal()
+    sim.run_for(50)
+    assert sim.route("GET", KEYS[1]) == b"newer"
+
+
 def test_a_write_during_migrate_waits_and_follows_the_key(cluster):
     source, target = half_moved(cluster)
     mover = cluster.client(source)
