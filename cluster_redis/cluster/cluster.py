@@ -82,11 +82,11 @@ class Cluster:
         self._replica_migration = ReplicaMigration(host.clock, config, topology, role)
         self.health = Health(host, config, topology, rules, agenda)
         self._router = Router(engine, topology, self.health, rules)
-        self._resharding = Resharding(engine, replication, topology, bus, ownership, rules, agenda)
+        self.resharding = Resharding(engine, replication, topology, bus, ownership, rules, agenda)
         self._relay = Relay(broker, topology, bus)
         self._slot_stats = SlotStats(engine, topology)
 
-        move_log = self._resharding.move_log
+        move_log = self.resharding.move_log
         replication.hooks = ClusterHooks(
             self._on_loaded, role, manual, heartbeats, move_log, rules, agenda
         )
@@ -100,8 +100,8 @@ class Cluster:
             | NodeCommands(
                 topology, bus, self._membership, self._role, self._manual, rules
             ).handlers()
-            | SlotCommands(engine, topology, self._resharding, ownership, rules).handlers()
-            | MigrationCommand(topology, self._resharding).handlers()
+            | SlotCommands(engine, topology, self.resharding, ownership, rules).handlers()
+            | MigrationCommand(topology, self.resharding).handlers()
             | self._slot_stats.handlers()
         )
         handlers[b"saveconfig"] = self._identity.save_config
@@ -124,12 +124,12 @@ class Cluster:
         self.bus.listen(self._identity.bus_port)
 
     def _info(self) -> dict[str, object]:
-        return self._resharding.info() | self.rules.info()
+        return self.resharding.info() | self.rules.info()
 
     def _on_loaded(self) -> None:
         self._is_loaded = True
         self.topology.set_trait(wire.LOADING, False)
-        self._resharding.on_loaded()
+        self.resharding.on_loaded()
         self.rules.on_loaded()
         self.rules.step()
 
@@ -156,7 +156,7 @@ class Cluster:
         self.rules.step()
         self._role.step()
         self._manual.step()
-        self._resharding.step()
+        self.resharding.step()
         self._relay.step()
         self._slot_stats.step()
 

@@ -18,7 +18,8 @@ class Moves:
         # Those of them that the running MIGRATE found here. If a restart finds one gone, it has
         # moved; any other unsettled key that is gone was deleted by a client.
         self.sending: set[bytes] = set()
-        # On a replica: slots that the master has lost, and has yet to say so in the stream.
+        # On a replica: slots that are known to have left the shard, though the stream does not
+        # say so. Their keys here are outdated. It is stored, but is no part of the shared state.
         self.lost = 0
 
     def is_empty(self) -> bool:
@@ -32,6 +33,12 @@ class Moves:
 
     def all_given(self) -> int:
         return _union(self.given)
+
+    def all_incoming(self) -> int:
+        return self.staged | set_of(self.importing)
+
+    def all_gone(self) -> int:
+        return self.lost | self.all_given()
 
     def note_taken(self, slots: int, shard_id: bytes) -> None:
         self.taken[shard_id] = self.taken.get(shard_id, 0) | slots
@@ -75,13 +82,14 @@ class Moves:
 
 
 def parse_moves(fields: dict[str, str]) -> Moves:
-    """The inverse of `Moves.fields`; other fields are ignored. Raises `ValueError`."""
+    """From `Moves.fields` or the variables of nodes.conf. Raises `ValueError`."""
     moves = Moves()
     moves.migrating = _by_slot(_parse_by_id(fields.get("migratingSlots", "")))
     moves.importing = _by_slot(_parse_by_id(fields.get("importingSlots", "")))
     moves.staged = parse_slots(_parts(fields.get("stagedSlots", ""), ","))
     moves.taken = _parse_by_id(fields.get("takenSlots", ""))
     moves.given = _parse_by_id(fields.get("givenSlots", ""))
+    moves.lost = parse_slots(_parts(fields.get("lostSlots", ""), ","))
     moves.unsettled = _parse_keys(fields.get("unsettledKeys", ""))
     moves.sending = _parse_keys(fields.get("sendingKeys", ""))
     return moves

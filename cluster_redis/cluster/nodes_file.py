@@ -65,6 +65,8 @@ def format_file(topology: Topology, clock: Clock, tls: bool) -> bytes:
         "currentEpoch": str(topology.current_epoch),
         "lastVoteEpoch": str(topology.last_vote_epoch),
     } | topology.moves.history_fields()
+    if topology.moves.lost:
+        variables["lostSlots"] = format_slots(topology.moves.lost, ",")
     if topology.holds_foreign_data:
         variables["foreignData"] = "1"
     lines.append("vars " + " ".join(f"{name} {value}" for name, value in variables.items()))

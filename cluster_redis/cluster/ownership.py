@@ -210,7 +210,7 @@ class Ownership:
                 self._log.notice(f"Slots {format_slots(forced, ',')} went to {winner.label()}")
                 if self._rules.may_serve():
                     self._rules.void_promise("A slot assigned without a migration")
-        elif mine.traits & wire.OURS:
+        else:
             topology.moves.lost |= slots
         self.follow_if_emptied(winner, took_over=slots == winner.slots)
 

@@ -3,7 +3,7 @@
 from typing import Final
 
 from cluster_redis.cluster.slot_sets import ALL_SLOTS
-from cluster_redis.cluster.wire import SYNCED
+from cluster_redis.cluster.wire import OURS, SYNCED
 from servers.core.links import Address
 
 MASTER: Final = 1
@@ -82,6 +82,11 @@ class Peer:
     @property
     def is_failing(self) -> bool:
         return self.flags & FAILING != 0
+
+    @property
+    def runs_redis(self) -> bool:
+        """False until it has been heard from."""
+        return self.traits != 0 and self.traits & OURS == 0
 
     def has_data(self) -> bool:
         """Whether a replica has finished a sync. Redis shows that by its offset alone."""

@@ -4,7 +4,7 @@ from cluster_redis.cluster import wire
 from cluster_redis.cluster.moves import Moves
 from cluster_redis.cluster.peer import Peer
 from cluster_redis.cluster.rules import Rules
-from cluster_redis.cluster.slot_sets import holds, set_of
+from cluster_redis.cluster.slot_sets import holds
 from cluster_redis.cluster.topology import Topology
 from cluster_redis.engine.parts import Engine
 from cluster_redis.replication.replication import Replication
@@ -55,7 +55,7 @@ class Role:
             slot: target for slot, target in moves.migrating.items() if holds(myself.slots, slot)
         }
         # The old master may never have passed on its deletions of these keys.
-        lost = moves.lost & ~(myself.slots | moves.staged | set_of(moves.importing))
+        lost = moves.lost & ~(myself.slots | moves.all_incoming())
         moves.lost = 0
         for owner in topology.owners_of(lost):
             moves.note_given(lost & owner.slots, owner.id)
@@ -78,6 +78,10 @@ class Role:
             # It may have come back, or stopped refusing: do not sit out the back-off.
             self._master_signs = signs
             self._replication.reconnect()
+        if master is not None and master.runs_redis and self._topology.moves.lost:
+            # Redis would not say when it imports these slots again, and fills them with new keys.
+            self._topology.moves.lost = 0
+            self._topology.changed()
         above = None if master is None else master.master
         if above is not None and above.is_master and above is not self._topology.myself:
             same_shard = above.shard_id == self._topology.myself.shard_id

@@ -78,7 +78,7 @@ class Handover:
         moves = topology.moves
         if not topology.myself.is_master:
             return
-        known = topology.myself.slots | moves.staged | moves.all_given() | set_of(moves.importing)
+        known = topology.myself.slots | moves.all_given() | moves.all_incoming()
         stray = self._trimmer.occupied(ALL_SLOTS & ~known)
         for slot in each(stray & topology.assigned):
             owner = topology.owners[slot]

@@ -3,7 +3,6 @@
 from collections import deque
 from typing import Final
 
-from cluster_redis.cluster import wire
 from cluster_redis.cluster.agenda import Agenda
 from cluster_redis.cluster.bus import Bus, BusLink
 from cluster_redis.cluster.peer import Peer
@@ -72,7 +71,7 @@ class Importer:
             raise CommandError("ERR slots belong to different source nodes")
         if owners[0] is topology.myself:
             raise CommandError("ERR this node is already the owner of the slot range")
-        if owners[0].traits and not owners[0].traits & wire.OURS:
+        if owners[0].runs_redis:
             raise CommandError(
                 "ERR CLUSTER MIGRATION needs both nodes to run cluster-redis; "
                 "use CLUSTER SETSLOT and MIGRATE"

@@ -65,7 +65,7 @@ class MoveLog:
         self._shared = state
         replicas = self._topology.myself.replicas
         # Redis has no use for it, and would log an error.
-        if not replicas or any(peer.traits & wire.OURS or not peer.traits for peer in replicas):
+        if not replicas or not all(peer.runs_redis for peer in replicas):
             argv = [b"CLUSTER", b"SYNCSLOTS", b"CONF", STATE_NAME, state]
             self._propagation.emit(ANY_DB, argv, TO_REPLICAS)
         return True
@@ -138,15 +138,20 @@ class MoveLog:
         words = [word.partition("=") for word in state.decode().split()]
         moves = parse_moves({name: text for name, _, text in words})
         is_stored_part_same = moves.stored_part() == topology.moves.stored_part()
+        gone = topology.moves.all_gone()
+        returning = gone and gone & (moves.all_incoming() | moves.all_taken())
+        # The state may be older than what the bus has said, or from a master that knows less.
+        moves.lost = gone & ~returning & ~moves.all_given()
         topology.moves = moves
         self._shared = state
         topology.assign(moves.all_taken() & ~master.slots, master)
         for node_id, slots in moves.given.items():
             receiver = topology.acting_master(node_id)
             topology.assign(slots & master.slots, None if receiver is master else receiver)
-        if is_stored_part_same:
+        if is_stored_part_same and not returning:
             return
-        if self._config.cluster_sync_replication:
+        # If a restart took a returning slot for gone, a promotion would delete its new keys.
+        if returning or self._config.cluster_sync_replication:
             topology.changed()
         else:
             topology.touched()  # The master repeats it after a restart.

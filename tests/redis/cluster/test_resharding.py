@@ -30,6 +30,11 @@ def replace(sim, master, replica):
     return replica
 
 
+def restart(machine):
+    machine.power_cut()
+    machine.boot()
+
+
 def task_of(sim, machine):
     fields = sim.call(machine, "CLUSTER MIGRATION STATUS ALL")[0]
     return dict(zip(fields[::2], fields[1::2], strict=True))
@@ -50,16 +55,65 @@ def test_a_move_goes_on_after_a_failover_at_either_end(either_cluster, end):
     assert sorted(contents(target)) == KEYS and not contents(source)
 
 
-def test_a_successor_drops_the_keys_of_a_slot_that_moved_while_it_was_cut_off(cluster):
-    source, target = cluster.masters[:2]
-    (successor,) = cluster.replicas[0]
-    cluster.call(source, "SET", KEYS[0], "old")
-    cluster.settle()
-    cluster.partition(source, successor)
-    cluster.move_slot(SLOT, source, target)
-    replace(cluster, source, successor)
+def with_a_cut_off_replica():
+    sim = ClusterSim(appendonly="yes", appendfsync="always")
+    sim.call(sim.masters[0], "SET", KEYS[0], "old")
+    sim.settle()
+    sim.partition(sim.masters[0], sim.replicas[0][0])
+    return sim, *sim.masters[:2], sim.replicas[0][0]
+
+
+def force_failover(sim, master, replica):
+    master.kill()
+    sim.call(replica, "CLUSTER FAILOVER FORCE")
+    sim.wait_for_promotion(replica)
+    sim.settle()
+
+
+@pytest.mark.parametrize("restarts", ["never", "before the move", "after the move"])
+def test_a_successor_drops_the_keys_of_a_slot_that_moved_while_it_was_cut_off(restarts):
+    sim, source, target, successor = with_a_cut_off_replica()
+    if restarts == "before the move":
+        successor.kill()
+        successor.boot()
+    sim.move_slot(SLOT, source, target)
+    sim.run_until(lambda: topology(successor).owners[SLOT].id == sim.ids[target])
+    if restarts == "after the move":
+        restart(successor)
+    assert contents(successor)
+    force_failover(sim, source, successor)
     assert not contents(successor)
-    assert cluster.route("GET", KEYS[0]) == b"old"
+    assert sim.route("GET", KEYS[0]) == b"old"
+    restart(successor)
+    sim.settle()
+    assert not sim.open_slots()
+
+
+def test_a_state_from_before_the_move_does_not_make_a_replica_forget_it():
+    sim, source, target, successor = with_a_cut_off_replica()
+    sim.open_slot(SLOT, source, target)
+    move_log = source.node.cluster.resharding.move_log
+    delayed = move_log.state()
+    sim.close_slot(SLOT, source, target)
+    sim.run_until(lambda: topology(successor).owners[SLOT].id == sim.ids[target])
+    successor.node.cluster.resharding.move_log.adopt(delayed)
+    force_failover(sim, source, successor)
+    assert not contents(successor)
+
+
+def test_a_restarted_successor_keeps_the_keys_of_a_slot_that_is_coming_back():
+    sim = ClusterSim(appendonly="yes", appendfsync="always")
+    (home, away, _), (successor,) = sim.masters, sim.replicas[0]
+    sim.call(home, "SET", KEYS[0], "only copy")
+    sim.move_slot(SLOT, home, away)
+    sim.run_until(lambda: topology(successor).moves.given)
+    sim.call(successor, "CLUSTER SAVECONFIG")
+    sim.open_slot(SLOT, away, home)
+    sim.migrate(away, home, KEYS[0])
+    home.kill()
+    restart(successor)
+    force_failover(sim, home, successor)
+    assert sim.route("GET", KEYS[0]) == b"only copy"
 
 
 def test_a_target_without_slots_is_replaced_and_a_new_replica_learns_of_the_move(either_cluster):
@@ -146,11 +200,6 @@ def test_a_migrate_that_times_out_leaves_the_key_on_the_source(cluster, lost):
     assert error == "IOERR error or timeout reading to target instance"
     assert cluster.call(source, "APPEND", KEYS[1], "!") == 5
     assert (KEYS[1] in contents(target)) is (lost == "reply")
-
-
-def restart(machine):
-    machine.power_cut()
-    machine.boot()
 
 
 @pytest.mark.parametrize("deleted", ["before", "after"])
