@@ -9,6 +9,7 @@ from typing import Final
 
 from servers.core.links import Acceptor, Address, Link, LinkHandler, Listener, Network, Tls
 from servers.core.log import Log
+from servers.runtime.handshakes import PendingHandshakes
 from servers.runtime.reactor import Reactor
 from servers.runtime.socket_link import SocketLink
 from servers.runtime.worker import Worker
@@ -41,15 +42,22 @@ def _tune(connection: socket.socket) -> None:
 
 class _SocketListener(Listener):
     def __init__(
-        self, reactor: Reactor, log: Log, server: socket.socket, address: Address, accept: Acceptor
+        self,
+        reactor: Reactor,
+        log: Log,
+        handshakes: PendingHandshakes,
+        server: socket.socket,
+        address: Address,
+        accept: Acceptor,
     ) -> None:
         super().__init__(address)
         self._reactor = reactor
         self._log = log
+        self._handshakes = handshakes
         self._server = server
         self._accept = accept
         self._first_spared = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARED_DESCRIPTORS
-        self._last_descriptor = 0
+        self._highest_descriptor = 0
         server.setblocking(False)
         self._watch()
 
@@ -66,7 +74,7 @@ class _SocketListener(Listener):
 
     def _check_room(self) -> None:
         """The kernel hands out the lowest free descriptor, so a number tells how many are used."""
-        if 0 < self._first_spared <= self._last_descriptor:
+        if 0 < self._first_spared <= self._highest_descriptor:
             lowest_free = os.dup(self._server.fileno())
             os.close(lowest_free)
             if lowest_free >= self._first_spared:
@@ -80,12 +88,14 @@ class _SocketListener(Listener):
             except (BlockingIOError, ConnectionAbortedError):
                 return
             except OSError as error:
+                if error.errno == errno.EMFILE and self._handshakes.drop_oldest():
+                    continue
                 # Out of descriptors, the listener stays readable and would spin the reactor.
                 self._log.warning(f"Cannot accept on {self.address}: {error.strerror}")
                 self._reactor.forget(self._server.fileno())
                 self._reactor.clock.call_later(_ACCEPT_REST_MS, self._watch)
                 return
-            self._last_descriptor = connection.fileno()
+            self._highest_descriptor = max(self._highest_descriptor, connection.fileno())
             local = remote = self.address
             try:
                 _tune(connection)
@@ -105,12 +115,13 @@ class SystemNetwork(Network):
         self._reactor = reactor
         self._log = log
         self._resolver = Worker(reactor)
+        self._handshakes = PendingHandshakes()
 
     def listen(self, address: Address, accept: Acceptor, tls: Tls | None = None) -> Listener:
         if tls is not None:
             from servers.runtime.tls import secure_acceptor
 
-            accept = secure_acceptor(self._reactor, self._log, tls, accept)
+            accept = secure_acceptor(self._reactor, self._log, self._handshakes, tls, accept)
         try:
             ip = address.host if _is_ip(address.host) else socket.gethostbyname(address.host)
             server = socket.create_server((ip, address.port), family=_family(ip), backlog=_BACKLOG)
@@ -119,7 +130,7 @@ class SystemNetwork(Network):
             reason = os.strerror(code) if code > 0 else error.strerror
             raise OSError(code, f"cannot listen on {address}: {reason}") from None
         bound = Address(ip, server.getsockname()[1])
-        return _SocketListener(self._reactor, self._log, server, bound, accept)
+        return _SocketListener(self._reactor, self._log, self._handshakes, server, bound, accept)
 
     def listen_unix(self, path: str, mode: int, accept: Acceptor) -> Listener:
         server = socket.socket(socket.AF_UNIX)
@@ -134,7 +145,9 @@ class SystemNetwork(Network):
             server.close()
             reason = error.strerror or error
             raise OSError(error.errno, f"cannot listen on {path}: {reason}") from None
-        return _SocketListener(self._reactor, self._log, server, Address(path, 0), accept)
+        return _SocketListener(
+            self._reactor, self._log, self._handshakes, server, Address(path, 0), accept
+        )
 
     def connect(
         self, address: Address, handler: LinkHandler, tls: Tls | None = None, source: str = ""

@@ -6,6 +6,7 @@ from typing import Final
 from servers.core.clock import Timer
 from servers.core.links import Acceptor, Link, LinkHandler, Tls
 from servers.core.log import Log
+from servers.runtime.handshakes import PendingHandshakes
 from servers.runtime.reactor import Reactor, Watcher
 from servers.runtime.socket_link import SocketLink
 
@@ -40,23 +41,37 @@ def _context(tls: Tls, serving: bool) -> ssl.SSLContext:
     return context
 
 
-def secure_acceptor(reactor: Reactor, log: Log, tls: Tls, accept: Acceptor) -> Acceptor:
+class _Port:
+    """What the links that one listener accepts have in common."""
+
+    def __init__(self, log: Log, handshakes: PendingHandshakes, accept: Acceptor) -> None:
+        self.log = log
+        self.handshakes = handshakes
+        self.accept = accept
+
+
+def secure_acceptor(
+    reactor: Reactor, log: Log, handshakes: PendingHandshakes, tls: Tls, accept: Acceptor
+) -> Acceptor:
     context = _context(tls, serving=True)
+    port = _Port(log, handshakes, accept)
 
     def accept_secured(inner: Link) -> LinkHandler:
-        return _Wire(_TlsLink(reactor, context, inner, None, accept, log))
+        link = _TlsLink(reactor, context, inner, None, port)
+        handshakes.add(link, link.give_up_handshake)
+        return _Wire(link)
 
     return accept_secured
 
 
 def secure_dial(reactor: Reactor, tls: Tls, inner: SocketLink, handler: LinkHandler) -> Link:
-    link = _TlsLink(reactor, _context(tls, serving=False), inner, handler, None, None)
+    link = _TlsLink(reactor, _context(tls, serving=False), inner, handler, None)
     inner.adopt(_Wire(link))
     return link
 
 
 class _TlsLink(Link):
-    """A dialled link starts with its `handler`; an accepted one gets it from `accept`."""
+    """A dialled link starts with its `handler`; an accepted one gets it from its `port`."""
 
     def __init__(
         self,
@@ -64,24 +79,22 @@ class _TlsLink(Link):
         context: ssl.SSLContext,
         inner: Link,
         handler: LinkHandler | None,
-        accept: Acceptor | None,
-        log: Log | None,
+        port: _Port | None,
     ) -> None:
         super().__init__(inner.local, inner.peer)
         self._reactor = reactor
         self._inner = inner
         self._handler = handler
-        self._accept = accept
-        self._log = log
+        self._port = port
         self._incoming = ssl.MemoryBIO()
         self._outgoing = ssl.MemoryBIO()
-        self._session = context.wrap_bio(self._incoming, self._outgoing, accept is not None)
+        self._session = context.wrap_bio(self._incoming, self._outgoing, port is not None)
         self._secured = False
         self._ended = False
         self._queued: list[bytes] = []
         self._queued_size = 0
         self._deadline: Timer | None = None
-        self._deadline = reactor.clock.call_later(_HANDSHAKE_MS, self._on_handshake_timeout)
+        self._deadline = reactor.clock.call_later(_HANDSHAKE_MS, self.give_up_handshake)
 
     def send(self, data: bytes) -> None:
         if self._ended:
@@ -161,46 +174,48 @@ class _TlsLink(Link):
 
     def on_inner_close(self, reason: str) -> None:
         handler = self._handler
-        if self._log is not None and not self._secured:
-            self._log.verbose(f"No TLS handshake with {self.peer}: {reason}")
+        if self._port is not None and not self._secured:
+            self._port.log.verbose(f"No TLS handshake with {self.peer}: {reason}")
         self._end()
         if handler is not None:
             handler.on_close(reason)
 
+    def give_up_handshake(self) -> None:
+        self._inner.abort()
+        self.on_inner_close("the TLS handshake took too long")
+
     def _on_secured(self) -> None:
         self._secured = True
-        self._cancel_deadline()
+        self._end_handshake()
         self.local = self._inner.local
         self.descriptor = self._inner.descriptor
         certificate = self._session.getpeercert() or {}
         self.peer_subject = [
             (pair[0], pair[1]) for part in certificate.get("subject", ()) for pair in part
         ]
-        if self._accept is not None:
-            handler = self._accept(self)
+        if self._port is not None:
+            handler = self._port.accept(self)
             self._handler = None if self._ended else handler
         elif self._handler is not None:
             self._handler.on_open()
         self.seal()
 
-    def _on_handshake_timeout(self) -> None:
-        self._inner.abort()
-        self.on_inner_close("TLS handshake timed out")
-
     def _send_records(self) -> None:
         if self._outgoing.pending:
             self._inner.send(self._outgoing.read())
 
-    def _cancel_deadline(self) -> None:
+    def _end_handshake(self) -> None:
         if self._deadline is not None:
             self._deadline.cancel()
+        if self._port is not None:
+            self._port.handshakes.discard(self)
 
     def _end(self) -> None:
         self._ended = True
         self._handler = None
         self._queued.clear()
         self._queued_size = 0
-        self._cancel_deadline()
+        self._end_handshake()
 
 
 class _Sealer(Watcher):
