@@ -1,5 +1,6 @@
 """What the fuzz tests share. FUZZ_CASES sets how many inputs each parser gets."""
 
+import gc
 import os
 import resource
 import signal
@@ -34,11 +35,13 @@ def cases(count=FUZZ_CASES) -> Iterator[int]:
     limits = resource.getrlimit(resource.RLIMIT_AS)
     handler = signal.signal(signal.SIGVTALRM, _hang)
     _cap_memory()
+    gc.freeze()  # Or each full collection would walk all of pytest's own objects.
     try:
         for number in range(count):
             signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_A_CASE)
             yield number
     finally:
+        gc.unfreeze()
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, handler)
         resource.setrlimit(resource.RLIMIT_AS, limits)

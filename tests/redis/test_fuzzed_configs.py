@@ -1,6 +1,7 @@
 """A damaged redis.conf, ACL file or sentinel.conf is refused with a message, or works."""
 
 from contextlib import suppress
+from functools import partial
 from random import Random
 
 import pytest
@@ -10,7 +11,8 @@ from cluster_redis.config.directives import DIRECTIVES
 from cluster_redis.config.loader import read_text
 from cluster_redis.config.rewrite import rewritten
 from cluster_redis.config.settings import Config, ConfigError
-from cluster_redis.node import Node
+from cluster_redis.engine.parts import Engine
+from cluster_redis.sentinel.sentinel import Sentinel
 from servers.core.host import Fatal
 from tests.fuzzing import FUZZ_CASES, cases, mangle
 from tests.redis.harness import RedisSim
@@ -72,12 +74,17 @@ def test_an_acl_file(machine):
     assert 0 < refused < FUZZ_CASES
 
 
+def start_sentinel(config, host):
+    """Without the rest of a node, which reads none of its lines and takes longest to build."""
+    return Sentinel(Engine(host, config), lambda channel, message: 0)
+
+
 def test_sentinel_conf():
     rng, started = Random(3), 0
     for _ in cases():
         sim, config, text = RedisSim(), Config(), damage(rng, SENTINEL)
         config.sentinel_mode, config.file = True, "/sentinel.conf"
-        machine = sim.machine("10.0.0.1", lambda host, config=config: Node(host, config))
+        machine = sim.machine("10.0.0.1", partial(start_sentinel, config))
         machine.disk.put(config.file, text)
         with suppress(ConfigError, Fatal):
             read_text(config, text, config.file)
