@@ -61,12 +61,11 @@ class Node:
             engine.commands.add(Transactions(engine).commands())
             ActiveExpiry(engine)
             Eviction(engine)
-        ClientBudget(engine)
         Controls(engine)
 
     def _install_administration(self) -> None:
         """Users, pub/sub, tracking, and the connection and server commands."""
-        self.admin = Administration(self.engine)
+        self.admin = Administration(self.engine, ClientBudget(self.engine))
 
     def _install_sentinel(self) -> None:
         """Watching other nodes, in place of holding data."""

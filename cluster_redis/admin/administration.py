@@ -8,6 +8,7 @@ from cluster_redis.admin.configuration import ConfigCommands
 from cluster_redis.admin.connection import ConnectionCommands
 from cluster_redis.admin.debug import DebugCommands
 from cluster_redis.admin.introspection import Introspection
+from cluster_redis.engine.client_budget import ClientBudget
 from cluster_redis.engine.parts import Engine
 from cluster_redis.observe.client_lines import ClientLines
 from cluster_redis.observe.command_info import CommandInfo
@@ -28,11 +29,11 @@ from cluster_redis.pubsub.tracking_commands import TrackingCommands
 
 
 class Administration:
-    def __init__(self, engine: Engine) -> None:
-        self.broker = Broker()
+    def __init__(self, engine: Engine, budget: ClientBudget) -> None:
+        self.broker = Broker(budget)
         self.hotkeys = HotKeys(engine)
-        self._install_reports(engine)
-        tracking = Tracking(engine)
+        self._install_reports(engine, budget)
+        tracking = Tracking(engine, budget)
         lines = ClientLines(engine.host.clock, engine.output, self.broker, tracking)
         self.access = AccessControl(engine, self.broker, lines.describe)
         Notifier(engine.config, engine.keyspace.journal, self.broker)
@@ -51,7 +52,7 @@ class Administration:
         table.add(DebugCommands(engine, configuration).commands())
         table.add(server.COMMANDS)
 
-    def _install_reports(self, engine: Engine) -> None:
+    def _install_reports(self, engine: Engine, budget: ClientBudget) -> None:
         latency = LatencyMonitor(engine.config, engine.host.clock)
         engine.reports.on_latency = latency.record
         ServerInfo(engine, self.broker)
@@ -61,7 +62,7 @@ class Administration:
 
         table = engine.commands
         table.add(Info(engine.reports).commands())
-        table.add(Monitors(engine).commands())
+        table.add(Monitors(engine, budget).commands())
         table.add(slowlog.commands())
         table.add(LatencyCommands(latency, table).commands())
         table.add(MemoryReport(engine).commands())

@@ -95,6 +95,7 @@ class Client:
         self.unparsed_bytes = 0
         self.last_owed = 0  # The unsent output at the latest check for idleness.
         self.backlog_bytes = 0  # Output that a replica is owed but that is kept elsewhere.
+        self.expected_bytes = 0  # Of messages that are counted as output before they are copied.
 
         self.postponed_argv: list[bytes] | None = None
         self.on_drained: Callable[[], None] | None = None  # See `Link.notify_when_drained`.
@@ -113,6 +114,7 @@ class Client:
         pushes = self._late_pushes
         if pushes is not None:
             self._late_pushes = None
+            self.expected_bytes = 0
             for push in pushes:
                 self._write(push)
 

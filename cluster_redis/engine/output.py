@@ -106,7 +106,7 @@ class Output(ClientObserver):
         if link is None:
             return 0
         held = self._outbox.held_bytes(link) if self._tickets else 0
-        return len(client.out) + link.unsent() + held + client.backlog_bytes
+        return len(client.out) + link.unsent() + held + client.backlog_bytes + client.expected_bytes
 
     def hand_over(self, client: Client) -> bool:
         """Send what a client is owed, so that the caller may write to its link from now on.
@@ -201,6 +201,12 @@ class Output(ClientObserver):
 
     def enforce_limit(self, client: Client) -> bool:
         """Disconnect a client that is over `client-output-buffer-limit`. True if it was."""
+        if not self.is_over_limit(client):
+            return False
+        self._drop(client)
+        return True
+
+    def is_over_limit(self, client: Client) -> bool:
         if client.flags & CLIENT_MASTER:
             return False
         if not self._limits_normal_clients and not client.flags & _SPECIALLY_LIMITED:
@@ -224,16 +230,17 @@ class Output(ClientObserver):
             over = over or now_ms - client.over_soft_limit_ms > seconds * 1000
         else:
             client.over_soft_limit_ms = 0
-        if over:
-            self._drop(client)
         return over
 
     def _drop(self, client: Client) -> None:
+        self.report_over_limit(client)
+        self._clients.close(client)
+
+    def report_over_limit(self, client: Client) -> None:
         self._host.log.warning(
             f"Client id={client.id} closed for overcoming of output buffer limits."
         )
         self._stats.client_output_buffer_limit_disconnections += 1
-        self._clients.close(client)
 
     def on_close(self, client: Client) -> None:
         client.out = BytesWriter()

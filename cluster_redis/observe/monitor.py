@@ -10,6 +10,7 @@ from cluster_redis.engine.client import (
     CLIENT_UNIX_SOCKET,
     Client,
 )
+from cluster_redis.engine.client_budget import ClientBudget
 from cluster_redis.engine.clients import ClientObserver
 from cluster_redis.engine.command import Command, family
 from cluster_redis.engine.executor import CommandObserver
@@ -24,7 +25,8 @@ from cluster_redis.resp.reply import NO_REPLY, OK, Reply, Status, to_bytes
 class Monitors(CommandObserver):
     """It observes the executor only while some client monitors."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, budget: ClientBudget) -> None:
+        self._budget = budget
         self._clients: list[Client] = []
         self._executor = engine.executor
         self._clock = engine.host.clock
@@ -63,6 +65,7 @@ class Monitors(CommandObserver):
         seconds, microseconds = divmod(self._clock.wall_us(), 1_000_000)
         head = f"{seconds}.{microseconds:06d} [{client.db.index} {_origin(client)}]"
         line = Status(b" ".join([to_bytes(head)] + [quote(word) for word in argv]))
+        self._budget.before_push(self._clients, len(line.wire))
         for monitor in self._clients:
             monitor.push(line)
 

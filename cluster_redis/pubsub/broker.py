@@ -1,12 +1,17 @@
 """Who listens to which channel, and delivery to this node's subscribers."""
 
 from collections.abc import Callable
+from typing import Final
 
 from cluster_redis.engine.client import CLIENT_SUBSCRIBED, Client
+from cluster_redis.engine.client_budget import ClientBudget
 from cluster_redis.keyspace.slots import key_slot
 from cluster_redis.resp.encode import encode_reply
 from cluster_redis.resp.reply import Encoded, Push
 from cluster_redis.text.glob import standing_match
+
+_FRAMING_BYTES: Final = 6  # The least that RESP puts around a word.
+_LARGEST_ENCODED_ONCE: Final = 16 * 1024  # Past this, encoding ahead only adds copies.
 
 
 class Subscriptions:
@@ -43,7 +48,8 @@ class Subscriptions:
 
 
 class Broker:
-    def __init__(self) -> None:
+    def __init__(self, budget: ClientBudget) -> None:
+        self._budget = budget
         self.channels = Subscriptions(b"")
         self.patterns = Subscriptions(b"p")
         self.shard_channels = Subscriptions(b"s")
@@ -82,15 +88,15 @@ class Broker:
         count = 0
         clients = self.channels.by_name.get(channel)
         if clients is not None:
-            count += _deliver(clients, Push([b"message", channel, message]))
+            count += self._deliver(clients, [b"message", channel, message])
         for pattern, clients in self.patterns.by_name.items():
             if standing_match(pattern, channel):
-                count += _deliver(clients, Push([b"pmessage", pattern, channel, message]))
+                count += self._deliver(clients, [b"pmessage", pattern, channel, message])
         return count
 
     def publish_to_shard(self, channel: bytes, message: bytes) -> int:
         clients = self.shard_channels.by_name.get(channel)
-        return 0 if clients is None else _deliver(clients, Push([b"smessage", channel, message]))
+        return 0 if clients is None else self._deliver(clients, [b"smessage", channel, message])
 
     def drop_shard_channels(self, is_lost: Callable[[int], bool]) -> None:
         """Unsubscribe everyone from the channels of slots that this shard no longer serves."""
@@ -99,14 +105,18 @@ class Broker:
             for client in list(kind.by_name[name]):
                 client.push(self.unsubscribe(client, kind, name))
 
-
-def _deliver(clients: dict[Client, None], message: Push) -> int:
-    if len(clients) == 1:
-        for client in clients:
-            client.push(message)
-        return 1
-    resp2 = Encoded(encode_reply(message, 2))
-    resp3 = Encoded(b">" + resp2.wire[1:])
-    for client in clients:
-        client.push(resp3 if client.protocol == 3 else resp2)
-    return len(clients)
+    def _deliver(self, clients: dict[Client, None], words: list[bytes]) -> int:
+        size = 0
+        for word in words:
+            size += len(word) + _FRAMING_BYTES
+        self._budget.before_push(clients, size)
+        message = Push(words)
+        if len(clients) == 1 or size > _LARGEST_ENCODED_ONCE:
+            for client in clients:
+                client.push(message)
+        else:
+            resp2 = Encoded(encode_reply(message, 2))
+            resp3 = Encoded(b">" + resp2.wire[1:])
+            for client in clients:
+                client.push(resp3 if client.protocol == 3 else resp2)
+        return len(clients)

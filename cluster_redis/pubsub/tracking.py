@@ -5,6 +5,7 @@ from typing import Final
 
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import CLIENT_MULTI, CLIENT_SUBSCRIBED, CLIENT_TRACKING, Client
+from cluster_redis.engine.client_budget import ClientBudget
 from cluster_redis.engine.clients import ClientObserver
 from cluster_redis.engine.command import Command
 from cluster_redis.engine.executor import CommandObserver
@@ -47,12 +48,13 @@ class _Broadcast:
 class Tracking(KeyListener):
     """It watches commands and keys only while some client tracks."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, budget: ClientBudget) -> None:
         self.trackers: dict[int, Tracker] = {}  # By client id.
         self._readers: OrderedDict[bytes, dict[int, None]] = OrderedDict()
         self._reads = 0
         self._broadcasts: dict[bytes, _Broadcast] = {}
         self._engine = engine
+        self._budget = budget
         self._observer = _Reads(self, engine)
         self._ends_turns = False
         engine.clients.observe(_Cleanup(self))
@@ -168,9 +170,13 @@ class Tracking(KeyListener):
             if tracker.client.protocol == 3:
                 tracker.client.push(Push([b"tracking-redir-broken", tracker.redirect_id]))
         elif target.protocol == 3:
-            target.push(Push([b"invalidate", keys]))
+            self._push(target, [b"invalidate"], keys)
         elif tracker.redirect_id and target.flags & CLIENT_SUBSCRIBED:
-            target.push(Push([b"message", _CHANNEL, keys]))
+            self._push(target, [b"message", _CHANNEL], keys)
+
+    def _push(self, target: Client, head: list[bytes], keys: list[bytes] | None) -> None:
+        self._budget.before_push((target,), sum(map(len, keys or ())))
+        target.push(Push([*head, keys]))
 
     def _info(self) -> dict[str, object]:
         return {

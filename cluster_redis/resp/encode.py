@@ -35,6 +35,7 @@ _PUSH: Final = 62  # >
 _VERBATIM: Final = 61  # =
 _ATTRIBUTES: Final = 124  # |
 _LARGEST_QUICK_INTEGER: Final = 1 << 60
+_LARGE_OUTPUT: Final = 1 << 24
 _LARGEST_OUTPUT: Final = 1 << 31
 
 
@@ -113,13 +114,25 @@ def _write_integer(out: BytesWriter, value: int) -> None:
 
 def _write_items(out: BytesWriter, items: Sequence[object], resp3: bool) -> None:
     listed: list[object] = items if isinstance(items, list) else list(items)
+    check_at: i64 = _LARGE_OUTPUT
     for item in listed:
-        if len(out) > _LARGEST_OUTPUT:
-            raise ReplyTooLarge
+        if len(out) > check_at:
+            if len(out) > _LARGEST_OUTPUT or _string_bytes(listed) > _LARGEST_OUTPUT:
+                raise ReplyTooLarge
+            check_at = _LARGEST_OUTPUT
         if isinstance(item, bytes):
             write_bulk(out, item)
         else:
             write_reply(out, item, resp3)
+
+
+def _string_bytes(items: list[object]) -> int:
+    """Foretells that a reply will be too large, before it has taken the memory."""
+    size = 0
+    for item in items:
+        if isinstance(item, bytes):
+            size += len(item)
+    return size
 
 
 def _write_double(out: BytesWriter, text: bytes, resp3: bool) -> None:

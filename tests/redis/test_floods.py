@@ -61,9 +61,9 @@ def test_a_flood_leaves_descriptors_for_saving(tmp_path_factory):
         assert first.recv(200).endswith(b"try with 68\r\n")
 
 
-def test_a_reply_of_a_terabyte_costs_its_client_the_connection(redis_server):
+def test_a_reply_of_ten_gigabytes_costs_its_client_the_connection(redis_server):
     node = redis_server.master
-    node.call("SETRANGE", "k", 100 << 20, "x")
+    node.call("SETRANGE", "k", 1 << 20, "x")
     with socket.create_connection((node.host, node.port), 100) as link:
         link.sendall(b"PING\r\nMGET" + b" k" * 10_000 + b"\r\n")
         assert link.makefile("rb").read() == (

@@ -1,12 +1,17 @@
 """What one client can make a node hold or do, and what a bug in a handler costs."""
 
+import tracemalloc
+from contextlib import contextmanager
+
 import pytest
 
 from cluster_redis.engine.command import Command
 from cluster_redis.engine.flags import WRITE
 from cluster_redis.engine.keyspec import RW, key_at
+from cluster_redis.resp import encode
 from cluster_redis.resp.encode import encode_command
 from cluster_redis.text.glob import glob_match
+from servers.core.build import describe_build
 from servers.core.host import Fatal
 from tests.redis.durability.kit import FAR, contents, follow, restart, wait_level
 
@@ -16,6 +21,26 @@ MEGABYTE = 1 << 20
 def owed(machine):
     engine = machine.node.engine
     return max(map(engine.output.pending, engine.clients.by_id.values()))
+
+
+@contextmanager
+def memory_below(size):
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < size
+    finally:
+        tracemalloc.stop()
+
+
+def listeners(sim, machine, count, *requests):
+    """Clients that make their requests, and then read nothing more."""
+    clients = [sim.client(machine) for _ in range(count)]
+    for client in clients:
+        for request in requests:
+            client(request)
+        client.probe.link.pause_reading()
+    return clients
 
 
 def test_a_slow_reader_is_served_as_fast_as_it_reads(sim, machine, r):
@@ -62,6 +87,76 @@ def test_the_largest_holder_goes_when_clients_together_hold_too_much(sim):
     sim.run_until(lambda: greedy.closed)
     modest.probe.send(b"\r\n")
     assert modest.read() == bytes(100_000)
+
+
+def test_a_message_past_the_subscribers_limit_is_copied_for_none_of_them(sim):
+    machine = sim.node(client_output_buffer_limit="pubsub 1mb 0 0")
+    r = sim.client(machine)
+    listeners(sim, machine, 100, "SUBSCRIBE news")
+    with memory_below(20 * MEGABYTE):
+        assert r("PUBLISH", "news", bytes(2 * MEGABYTE)) == 100
+    assert r("PUBSUB NUMSUB news") == [b"news", 0]
+    assert r.info("stats")["client_output_buffer_limit_disconnections"] == "100"
+
+
+@pytest.mark.parametrize(
+    ("requests", "command"),
+    [
+        (["SUBSCRIBE news"], ["PUBLISH", "news", bytes(MEGABYTE)]),
+        (["SSUBSCRIBE news"], ["SPUBLISH", "news", bytes(MEGABYTE)]),
+        (["PSUBSCRIBE __keyevent*"], ["SET", bytes(MEGABYTE), "v"]),
+        (["MONITOR"], ["SET", "k", b"x" * MEGABYTE]),
+        (["HELLO 3", "CLIENT TRACKING on BCAST"], ["SET", bytes(MEGABYTE), "v"]),
+        (
+            ["SUBSCRIBE news"],
+            ["EVAL", "for _ = 1, 1000 do redis.call('PUBLISH', 'news', ARGV[1]) end", 0, "x" * 999],
+        ),
+    ],
+    ids=["channel", "shard channel", "event", "monitor", "invalidation", "many small messages"],
+)
+def test_fan_out_stays_within_the_budget_of_all_clients(sim, requests, command):
+    machine = sim.node(maxmemory_clients="5mb", notify_keyspace_events="EA")
+    r = sim.client(machine)
+    r("EVAL", "return 1", 0)
+    listeners(sim, machine, 100, *requests)
+    with memory_below(40 * MEGABYTE):
+        r(*command)
+    assert 95 <= int(r.info("stats")["evicted_clients"]) < 100
+
+
+@pytest.mark.parametrize("to_itself", [False, True])
+def test_many_patterns_do_not_multiply_a_message_past_the_limit(sim, to_itself):
+    machine = sim.node(client_output_buffer_limit="pubsub 4mb 0 0")
+    listener = sim.client(machine)
+    listener("HELLO 3")
+    for stars in range(1, 101):
+        listener("PSUBSCRIBE", "*" * stars)
+    with memory_below(20 * MEGABYTE):
+        (listener if to_itself else sim.client(machine)).send("PUBLISH", "news", bytes(MEGABYTE))
+        sim.run_until(lambda: listener.closed)
+
+
+def test_large_messages_within_the_limit_arrive_whole(sim):
+    machine = sim.node(client_output_buffer_limit="pubsub 3mb 0 0")
+    other, author, message = sim.client(machine), sim.client(machine), bytes(2 * MEGABYTE)
+    author("HELLO 3")
+    for client in (other, author):
+        client("SUBSCRIBE news")
+    for _ in range(3):
+        assert author("PUBLISH", "news", message) == 2
+        assert list(author.read()) == other.read() == [b"message", b"news", message]
+
+
+def test_a_reply_that_will_be_too_large_is_refused_before_it_is_built():
+    with memory_below(64 * MEGABYTE), pytest.raises(encode.ReplyTooLarge):
+        encode.encode_reply([bytes(MEGABYTE)] * 2049, 2)
+
+
+@pytest.mark.skipif(describe_build() == "compiled", reason="a compiled limit cannot be lowered")
+def test_a_nested_reply_is_refused_once_it_has_grown_too_large(monkeypatch):
+    monkeypatch.setattr(encode, "_LARGEST_OUTPUT", 20 * MEGABYTE)
+    with pytest.raises(encode.ReplyTooLarge):
+        encode.encode_reply([[bytes(MEGABYTE)]] * 30, 2)
 
 
 @pytest.mark.parametrize(
