@@ -229,7 +229,9 @@ class Bus:
         self.inbound[sender] = link
         # It is back, or the way to it is, so there is no need to sit out a dial that hangs.
         dialled = self.outbound.get(sender)
-        if dialled is None or (not dialled.is_open and link.heard_ms - dialled.created_ms > 100):
+        if dialled is None or (
+            not dialled.is_open and link.heard_ms - dialled.created_ms > _REDIAL_MS
+        ):
             self.drop_links_of(sender, inbound=False)
             self._dialled_ms.pop(sender, None)
             self._topology.reconsider()

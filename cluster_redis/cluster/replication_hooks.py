@@ -45,7 +45,7 @@ class ClusterHooks(ReplicationHooks):
         self._rules.on_ack(replica)
         self._move_log.on_ack()
 
-    def on_synced(self, full: bool) -> None:
+    def on_synced(self) -> None:
         self._role.on_synced()
 
     def on_applied(self) -> None:

@@ -49,7 +49,6 @@ EXT_FORGOTTEN: Final = 2
 EXT_SHARD_ID: Final = 3
 EXT_IN_SYNC: Final = 0x4D53
 
-ID_SIZE: Final = 40
 MAX_COUNTER: Final = (1 << 63) - 1  # Epochs and offsets; the rest of 64 bits is room to count on.
 
 _SIGNATURE: Final = b"RCmb"
@@ -119,12 +118,8 @@ class Message:
         self.body = b""
 
 
-def is_id(raw: bytes) -> bool:
-    return _ID.fullmatch(raw) is not None
-
-
 def checked_id(raw: bytes) -> bytes:
-    if not is_id(raw):
+    if _ID.fullmatch(raw) is None:
         raise Malformed("a node id is not 40 lower-case letters and digits")
     return raw
 

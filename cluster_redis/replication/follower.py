@@ -125,7 +125,6 @@ class Follower(LinkOwner):
         self._answer_failover(True)
 
     def install(self, source: RdbSource, position: Position) -> None:
-        self._slot.hooks.before_full_sync()
         source.install()
         self._replicas.drop_all()
         self._history.adopt(position)
@@ -143,7 +142,7 @@ class Follower(LinkOwner):
             "synced", f"MASTER <-> REPLICA sync: Finished with success ({kind} from {self.master})"
         )
         self._on_link_change()
-        self._slot.hooks.on_synced(full)
+        self._slot.hooks.on_synced()
 
     def on_applied(self, data: bytes, db_index: int) -> None:
         self._history.record(data, db_index)

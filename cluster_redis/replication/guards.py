@@ -16,6 +16,7 @@ READ_ONLY: Final = RefuseFlagged(WRITE, "READONLY You can't write against a read
 MASTER_DOWN: Final = RefuseUnflagged(
     STALE, "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'."
 )
+NO_REPLICAS: Final = Error("NOREPLICAS Not enough good replicas to write.")
 
 
 class MinReplicas(Guard):
@@ -42,5 +43,5 @@ class MinReplicas(Guard):
 
     def check(self, call: Call, command: Command, argv: list[bytes]) -> Error | None:
         if call.flags & WRITE and self.good_replicas() < self._config.min_replicas_to_write:
-            return Error("NOREPLICAS Not enough good replicas to write.")
+            return NO_REPLICAS
         return None

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from mypy_extensions import mypyc_attr
-
 from cluster_redis.replication.replica import Replica
 
 
@@ -13,11 +11,8 @@ class SyncRequest(NamedTuple):
     port: int
     history_id: bytes  # b"?" if the replica has none.
     offset: int  # How many bytes of that history it holds.
-    continues: bool  # A partial resync is possible.
-    is_ahead: bool  # It cannot continue, and holds more than this node did when it started.
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
 class ReplicationHooks:
     def on_loaded(self) -> None:
         """Start-up has read the data, and the offset that goes with it."""
@@ -29,10 +24,7 @@ class ReplicationHooks:
     def on_ack(self, replica: Replica) -> None:
         """A replica has come online, or its `acked_offset` has moved."""
 
-    def on_replica_lost(self, replica: Replica) -> None:
-        pass
-
-    def on_synced(self, full: bool) -> None:
+    def on_synced(self) -> None:
         """The link to the master has come up."""
 
     def on_applied(self) -> None:
@@ -40,9 +32,6 @@ class ReplicationHooks:
 
     def on_master_lost(self) -> None:
         """The link to the master has gone down."""
-
-    def before_full_sync(self) -> None:
-        """The data is about to be replaced."""
 
     def snapshot_fields(self) -> dict[bytes, bytes]:
         """RDB aux fields to send with a full sync."""

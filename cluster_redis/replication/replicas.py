@@ -159,7 +159,6 @@ class Replicas(ClientObserver):
         self._log.notice(f"Connection with replica {replica.ip}:{replica.port} lost.")
         if self._sync is not None:
             self._sync.forget(replica)
-        self._slot.hooks.on_replica_lost(replica)
 
     def _list(self, replica: Replica) -> None:
         replica.client.flags |= CLIENT_REPLICA

@@ -80,14 +80,6 @@ class Replication(ShutdownStep):
         return self.follower.has_synced
 
     @property
-    def history_id(self) -> bytes:
-        return self.history.id
-
-    @property
-    def loaded_history_id(self) -> bytes:
-        return self.loaded.history_id
-
-    @property
     def node_id(self) -> bytes:
         """What this node calls itself to its master."""
         return self.follower.node_id
@@ -163,9 +155,6 @@ class Replication(ShutdownStep):
         """Close a link to the master that has yet to come up, and try again."""
         if self.follower.link is not None and not self.link_up:
             self.follower.link.fail(reason)
-
-    def drop(self, replica: Replica) -> None:
-        self._engine.clients.close(replica.client)
 
     def request_acks(self) -> None:
         self.serving.request_acks()

@@ -58,19 +58,17 @@ class SyncCommands:
         self._check_state(replica)
         replica.speaks_psync = len(argv) > 1
         self._serving.flush()
-        if replica.speaks_psync:
-            request = self._request_of(replica, argv[1].lower(), parse_int(argv[2]) - 1)
-        else:
-            request = self._request_of(replica, b"?", 0)
+        history_id, offset = _asked_position(argv)
+        request = SyncRequest(replica.node_id, replica.ip, replica.port, history_id, offset)
         refusal = self._replication.hooks.refuse_sync(request)
         if refusal is not None:
             raise CommandError(refusal)
         if not self._engine.output.hand_over(call.client):
             raise CommandError("ERR SYNC and PSYNC are invalid with pending output")
-        if request.continues:
-            self._serving.resume(replica, request.offset)
+        if self._replication.history.can_continue(history_id, offset):
+            self._serving.resume(replica, offset)
         else:
-            self._serving.counts.partial_refused += int(request.history_id != b"?")
+            self._serving.counts.partial_refused += int(history_id != b"?")
             self._serving.start_afresh(replica)
         return NO_REPLY
 
@@ -79,7 +77,7 @@ class SyncCommands:
             raise CommandError("ERR PSYNC FAILOVER is not allowed in cluster mode.")
         if self._replication.master is None:
             raise CommandError("ERR PSYNC FAILOVER can't be sent to a master.")
-        if history_id.lower() != self._replication.history_id:
+        if history_id.lower() != self._replication.history.id:
             raise CommandError("ERR PSYNC FAILOVER replid must match my replid.")
         self._replication.promote()
         self._engine.host.report("promoted", "MASTER MODE enabled (failover request)")
@@ -92,20 +90,13 @@ class SyncCommands:
         if not (replica.wants_keys or replica.takes_end_mark):
             raise CommandError("ERR Filtered replica requires EOF capability")
 
-    def _request_of(self, replica: Replica, history_id: bytes, offset: int) -> SyncRequest:
-        history = self._replication.history
-        offset = 0 if history_id == b"?" else max(offset, -1)
-        continues = history.can_continue(history_id, offset)
-        is_ahead = history_id != history.id and offset > self._replication.loaded.offset
-        return SyncRequest(
-            replica.node_id,
-            replica.ip,
-            replica.port,
-            history_id,
-            offset,
-            continues,
-            is_ahead and not continues,
-        )
+
+def _asked_position(argv: list[bytes]) -> tuple[bytes, int]:
+    """PSYNC names the first byte that the replica lacks, counting from 1."""
+    if len(argv) == 1:
+        return b"?", 0
+    history_id, offset = argv[1].lower(), parse_int(argv[2]) - 1
+    return history_id, 0 if history_id == b"?" else max(offset, -1)
 
 
 def _set_option(replica: Replica, option: bytes, value: bytes) -> None:

@@ -1,7 +1,5 @@
 """The cluster's rules under `cluster-sync-replication`."""
 
-from typing import Final
-
 from cluster_redis.cluster import wire
 from cluster_redis.cluster.agenda import Agenda
 from cluster_redis.cluster.bus import BusLink
@@ -15,13 +13,12 @@ from cluster_redis.cluster.sync.leadership import Leadership
 from cluster_redis.cluster.sync.records import Record, RecordBook, id_of, member_name
 from cluster_redis.cluster.topology import Topology
 from cluster_redis.engine.parts import Engine
+from cluster_redis.replication.guards import NO_REPLICAS
 from cluster_redis.replication.hooks import SyncRequest
 from cluster_redis.replication.replica import Replica
 from cluster_redis.replication.replication import Replication
 from cluster_redis.resp.reply import Error
 from servers.core.host import Fatal
-
-_NO_REPLICAS: Final = Error("NOREPLICAS Not enough good replicas to write.")
 
 
 class SyncRules(Rules):
@@ -216,7 +213,7 @@ class SyncRules(Rules):
 
     def refuse_write(self) -> Error | None:
         is_below = self._leadership.is_below_floor and self._topology.myself.is_master
-        return _NO_REPLICAS if is_below else None
+        return NO_REPLICAS if is_below else None
 
     def refuse_sync(self, request: SyncRequest) -> str | None:
         if self._topology.myself.is_master and not self._leadership.is_leading:

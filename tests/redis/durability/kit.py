@@ -123,8 +123,8 @@ def follow(sim, master, **settings):
 
 def is_level(master, replica):
     ours, theirs = master.node.replication, replica.node.replication
-    return theirs.link_up and (theirs.history_id, theirs.offset()) == (
-        ours.history_id,
+    return theirs.link_up and (theirs.history.id, theirs.offset()) == (
+        ours.history.id,
         ours.offset(),
     )
 
