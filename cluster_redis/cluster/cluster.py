@@ -6,6 +6,7 @@ from cluster_redis.cluster import wire
 from cluster_redis.cluster.agenda import Agenda
 from cluster_redis.cluster.async_rules import AsyncRules
 from cluster_redis.cluster.bus import Bus
+from cluster_redis.cluster.commands.connection import connection_handlers
 from cluster_redis.cluster.commands.debug import BusDebug
 from cluster_redis.cluster.commands.migration import MigrationCommand
 from cluster_redis.cluster.commands.nodes import NodeCommands
@@ -103,6 +104,7 @@ class Cluster:
             | SlotCommands(engine, topology, self.resharding, ownership, rules).handlers()
             | MigrationCommand(topology, self.resharding).handlers()
             | self._slot_stats.handlers()
+            | connection_handlers()
         )
         handlers[b"saveconfig"] = self._identity.save_config
         engine.commands.add(declare(handlers))

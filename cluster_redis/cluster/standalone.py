@@ -1,7 +1,8 @@
 """What a node outside a cluster has of it."""
 
 from cluster_redis.cluster.commands.table import declare
-from cluster_redis.cluster.resharding.migrate import Migrate, Safeguards
+from cluster_redis.cluster.migrate.command import Migrate
+from cluster_redis.cluster.migrate.safeguards import Safeguards
 from cluster_redis.config.settings import ConfigError
 from cluster_redis.engine.parts import Engine
 

@@ -16,10 +16,10 @@ from cluster_redis.cluster.rules import Rules
 from cluster_redis.cluster.slot_sets import holds, lowest
 from cluster_redis.cluster.topology import Topology
 from cluster_redis.engine.call import Call
-from cluster_redis.engine.client import CLIENT_ASKING, CLIENT_READONLY
 from cluster_redis.engine.command import Handler
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.slots import SLOT_COUNT, key_slot
+from cluster_redis.keyspace.table import ABSENT
 from cluster_redis.resp.errors import CommandError, wrong_arity
 from cluster_redis.resp.reply import OK, Reply
 from cluster_redis.text.numbers import parse_int, to_int
@@ -48,15 +48,12 @@ class SlotCommands:
         return {
             b"addslots": self._add_slots,
             b"addslotsrange": self._add_slots,
-            b"asking": _asking,
             b"countkeysinslot": self._count_keys,
             b"delslots": self._delete_slots,
             b"delslotsrange": self._delete_slots,
             b"flushslots": self._flush_slots,
             b"getkeysinslot": self._get_keys,
             b"keyslot": lambda call, argv: key_slot(argv[2]),
-            b"readonly": _read_only,
-            b"readwrite": _read_write,
             b"setslot": self._set_slot,
             b"syncslots": self._sync_slots,
             b"trimslots": self._trim_slots,
@@ -183,7 +180,9 @@ class SlotCommands:
         """Keys that MIGRATE has yet to delete on the target, so tools must be shown them."""
         table = self._db.store.table
         unsettled = self._topology.moves.unsettled
-        return sorted(key for key in unsettled if key_slot(key) == slot and table.find(key) < 0)
+        return sorted(
+            key for key in unsettled if key_slot(key) == slot and table.find(key) == ABSENT
+        )
 
     def _keys_in(self, slot: int, limit: int) -> list[bytes]:
         return (self._deleted_unsettled(slot) + self._db.store.keys_in_slot(slot, limit))[:limit]
@@ -249,18 +248,3 @@ def _listed_slots(argv: list[bytes], unavailable: int, state: str) -> int:
             raise CommandError(f"ERR Slot {lowest(run & unavailable)} is already {state}")
         slots = add_once(slots, run)
     return slots
-
-
-def _asking(call: Call, argv: list[bytes]) -> Reply:
-    call.client.flags |= CLIENT_ASKING
-    return OK
-
-
-def _read_only(call: Call, argv: list[bytes]) -> Reply:
-    call.client.flags |= CLIENT_READONLY
-    return OK
-
-
-def _read_write(call: Call, argv: list[bytes]) -> Reply:
-    call.client.flags &= ~CLIENT_READONLY
-    return OK

@@ -12,7 +12,7 @@ from cluster_redis.cluster.resharding.move_log import MoveLog
 from cluster_redis.cluster.resharding.tasks import Task, Tasks, tell
 from cluster_redis.cluster.resharding.trimmer import Trimmer
 from cluster_redis.cluster.rules import Rules
-from cluster_redis.cluster.slot_sets import format_slots
+from cluster_redis.cluster.slot_sets import format_slots, holds
 from cluster_redis.cluster.topology import Topology
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.slots import key_slot
@@ -174,7 +174,7 @@ class Importer:
         for at in range(0, len(words) - 2, 3):
             key, deadline_ms, payload = words[at], to_int(words[at + 1]), words[at + 2]
             body = unseal(payload) if payload else b""
-            if body is None or deadline_ms is None or not task.slots >> key_slot(key) & 1:
+            if body is None or deadline_ms is None or not holds(task.slots, key_slot(key)):
                 raise CorruptData("it is damaged, or in the wrong slot")
             value = load_value(body, self._engine.config) if payload else None
             db.discard(key)

@@ -3,12 +3,12 @@
 from cluster_redis.cluster import wire
 from cluster_redis.cluster.agenda import Agenda
 from cluster_redis.cluster.bus import Bus, BusLink
+from cluster_redis.cluster.migrate.command import Migrate
 from cluster_redis.cluster.ownership import Ownership
 from cluster_redis.cluster.peer import Peer
 from cluster_redis.cluster.resharding.exporter import Exporter
 from cluster_redis.cluster.resharding.handover import Handover
 from cluster_redis.cluster.resharding.importer import Importer
-from cluster_redis.cluster.resharding.migrate import Migrate
 from cluster_redis.cluster.resharding.move_log import MoveLog
 from cluster_redis.cluster.resharding.safeguards import ClusterSafeguards
 from cluster_redis.cluster.resharding.tasks import Tasks

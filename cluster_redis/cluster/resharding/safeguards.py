@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
+from cluster_redis.cluster.migrate.safeguards import Safeguards
 from cluster_redis.cluster.peer import MYSELF
 from cluster_redis.cluster.resharding.fence import FENCE
-from cluster_redis.cluster.resharding.migrate import Safeguards
 from cluster_redis.cluster.resharding.move_log import MoveLog
 from cluster_redis.cluster.rules import Rules
 from cluster_redis.cluster.topology import Topology

@@ -1,100 +1,27 @@
-"""MIGRATE, in or out of a cluster."""
+"""One MIGRATE, from reading its keys to deleting those that have arrived."""
 
-from collections.abc import Callable
 from typing import Final
 
-from cluster_redis.cluster.resharding.target_links import TargetLink, TargetLinks
-from cluster_redis.engine.block import Block, Wait
+from cluster_redis.cluster.migrate.request import Request
+from cluster_redis.cluster.migrate.safeguards import Safeguards
+from cluster_redis.cluster.migrate.target_links import TargetLink, TargetLinks
 from cluster_redis.engine.call import Call
-from cluster_redis.engine.command import Command
-from cluster_redis.engine.flags import ACL_DANGEROUS, ACL_KEYSPACE, WRITE
-from cluster_redis.engine.keyspec import ACCESS, DELETE, INCOMPLETE, RW, key_at, keys_after
 from cluster_redis.engine.parts import Engine
 from cluster_redis.persistence.payload import dump_value
 from cluster_redis.resp.encode import encode_command
-from cluster_redis.resp.errors import CommandError, syntax_error
-from cluster_redis.resp.reply import OK, Error, Reply, Status, to_text
-from cluster_redis.text.numbers import format_int, parse_int, to_int
+from cluster_redis.resp.reply import OK, Error, Reply
+from cluster_redis.text.numbers import format_int, to_int
 from cluster_redis.values.base import NO_DEADLINE
-from servers.core.links import Address
 
 _PURPOSE: Final = "migrate"
-_KEY_FLAGS: Final = RW | ACCESS | DELETE
-_OPTION_SIZES: Final = {b"copy": 1, b"replace": 1, b"auth": 2, b"auth2": 3}
 _MAX_REPLICA_WAIT_MS: Final = 5000
-_NO_KEY: Final = Status(b"NOKEY")
 _WRITE_FAILED: Final = Error("IOERR error or timeout writing to target instance")
 _READ_FAILED: Final = Error("IOERR error or timeout reading to target instance")
 _UNREPLICATED: Final = Error("IOERR timeout waiting for the replicas of the target instance")
 _DEMOTED: Final = Error("IOERR this node stopped being a master during the migration")
 
 
-class Safeguards:
-    """What a cluster adds to MIGRATE, so that a failover at either end loses no key."""
-
-    def is_unsettled(self, key: bytes) -> bool:
-        """Whether an earlier attempt may have left a copy of the key on the target."""
-        return False
-
-    def unsettle(self, keys: list[bytes]) -> bool:
-        """Note that keys are about to leave. True if the replicas must know it before they do."""
-        return False
-
-    def when_replicated(self, callback: Callable[[bool], None]) -> None:
-        callback(True)
-
-    def fence(self, keys: list[bytes]) -> list[bytes]:
-        """The command, if any, by which the target tells this transfer from an outdated one."""
-        return []
-
-    def settle(self, keys: list[bytes]) -> None:
-        """The transfer is over, and these of its keys are known to be on one node only."""
-
-    def replicas_at(self, target: Address) -> int:
-        """How many replicas of the target should have the keys before they are deleted here."""
-        return 0
-
-
-class _Request:
-    def __init__(self, argv: list[bytes]) -> None:
-        self.copy = False
-        self.replace = False
-        self.login: list[bytes] = []
-        self.keys = argv[3:4]
-        at = 6
-        while at < len(argv) and argv[at].lower() != b"keys":
-            option = argv[at].lower()
-            size = _OPTION_SIZES.get(option, 0)
-            if not size or at + size > len(argv):
-                raise syntax_error()
-            self.copy |= option == b"copy"
-            self.replace |= option == b"replace"
-            self.login = argv[at + 1 : at + size] or self.login
-            at += size
-        if at < len(argv):
-            if argv[3]:
-                raise CommandError(
-                    "ERR When using MIGRATE KEYS option, the key argument must be set to the "
-                    "empty string"
-                )
-            self.keys = list(dict.fromkeys(argv[at + 1 :]))
-        timeout_ms = parse_int(argv[5])
-        self.timeout_ms = timeout_ms if timeout_ms > 0 else 1000
-        self.db_index = parse_int(argv[4])
-        self.target = Address(to_text(argv[1]), to_int(argv[2]) or 0)
-
-
-def _find_keys(argv: list[bytes]) -> list[tuple[int, int]]:
-    at = 6
-    while at < len(argv):
-        option = argv[at].lower()
-        if option == b"keys":
-            return [] if argv[3] else [(key, _KEY_FLAGS) for key in range(at + 1, len(argv))]
-        at += _OPTION_SIZES.get(option, 1)
-    return [(3, _KEY_FLAGS)]
-
-
-class _Transfer:
+class Transfer:
     """Redis blocks while the keys travel. This node pauses writes, which keeps them as they are."""
 
     _link: TargetLink
@@ -105,7 +32,7 @@ class _Transfer:
         links: TargetLinks,
         safeguards: Safeguards,
         call: Call,
-        request: _Request,
+        request: Request,
     ) -> None:
         self.reply: Reply = None
         self._engine = engine
@@ -144,7 +71,16 @@ class _Transfer:
             return
         self._reply_at[key] = len(self._commands) - 1
 
-    def send(self, is_master: bool = True) -> None:
+    def start(self) -> None:
+        may_block = self._call.may_block
+        must_wait = not self._request.copy and self._safeguards.unsettle(self.keys())
+        self._engine.pauses.pause(_PURPOSE, None, everything=not may_block)
+        if must_wait and may_block:
+            self._safeguards.when_replicated(self._send)
+        else:
+            self._send(is_master=True)
+
+    def _send(self, is_master: bool) -> None:
         request = self._request
         if not is_master or not 0 < request.target.port < 65536:
             self._end(_WRITE_FAILED if is_master else _DEMOTED)
@@ -221,45 +157,3 @@ class _Transfer:
         client.replication_position = engine.keyspace.propagation.replicas.position()
         client.aof_position = engine.keyspace.propagation.aof.position()
         engine.blocking.unblock(client, reply)
-
-
-class Migrate:
-    def __init__(self, engine: Engine, safeguards: Safeguards) -> None:
-        self._engine = engine
-        self._safeguards = safeguards
-        self._links = TargetLinks(engine.host, engine.config)
-        engine.reports.add_info("stats", lambda: {"migrate_cached_sockets": self._links.count()})
-        command = Command(
-            b"migrate",
-            self._migrate,
-            -6,
-            WRITE,
-            [key_at(3, _KEY_FLAGS), keys_after(b"KEYS", -2, _KEY_FLAGS | INCOMPLETE, last=-1)],
-            "Move keys to another server.",
-            acl=ACL_KEYSPACE | ACL_DANGEROUS,
-            tips="nondeterministic_output",
-            group="generic",
-            find_keys=_find_keys,
-        )
-        engine.commands.add([command])
-
-    def _migrate(self, call: Call, argv: list[bytes]) -> Reply | Block:
-        engine = self._engine
-        request = _Request(argv)
-        call.replicate_nothing()
-        transfer = _Transfer(engine, self._links, self._safeguards, call, request)
-        if not transfer.keys():
-            return _NO_KEY
-        must_wait = not request.copy and self._safeguards.unsettle(transfer.keys())
-        engine.pauses.pause(_PURPOSE, None, everything=not call.may_block)
-        if must_wait and call.may_block:
-            self._safeguards.when_replicated(transfer.send)
-        else:
-            transfer.send()
-        # Inside a transaction or script, everything waits, as it does in Redis.
-        while transfer.reply is None and not call.may_block:
-            engine.host.serve_links(10)
-            transfer.check_timeout()
-        return (
-            Wait(0, lambda: None, interruptible=False) if transfer.reply is None else transfer.reply
-        )

@@ -1,0 +1,1 @@
+"""MIGRATE, in or out of a cluster."""
