@@ -1,6 +1,12 @@
 """A string read as bits. Bit 0 is the most significant bit of the first byte."""
 
+from typing import Final
+
 from bitarray import bitarray
+from stringzilla import bytesum, translate
+
+_ONES_IN_BYTE: Final = bytes([byte.bit_count() for byte in range(256)])
+_COUNTED_AT_ONCE: Final = 16 * 1024  # Bytes: the copies of so many stay in the processor's cache.
 
 
 def read_bit(data: bytes | bytearray, offset: int) -> int:
@@ -33,7 +39,17 @@ def write_field(data: bytearray, offset: int, width: int, number: int) -> None:
 
 def count_ones(data: bytes | bytearray, start: int, stop: int) -> int:
     """How many of the bits `start` to `stop - 1` are set."""
-    return _view(data).count(1, start, stop)
+    if start >= stop:
+        return 0
+    first = start >> 3
+    end = (stop + 7) >> 3
+    total = 0
+    # These two use vector instructions, which makes them several times faster than bitarray.
+    for at in range(first, end, _COUNTED_AT_ONCE):
+        total += bytesum(translate(data[at : min(at + _COUNTED_AT_ONCE, end)], _ONES_IN_BYTE))
+    before = data[first] >> (8 - (start & 7))
+    after = data[end - 1] & ((1 << (end * 8 - stop)) - 1)
+    return total - _ONES_IN_BYTE[before] - _ONES_IN_BYTE[after]
 
 
 def find_bit(data: bytes | bytearray, bit: int, start: int, stop: int) -> int:

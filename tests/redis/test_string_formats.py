@@ -34,6 +34,17 @@ def test_bit_ranges_agree_with_a_string_of_digits(seed):
             assert bits.find_bit(data, bit, start, stop) == digits.find(str(bit), start, stop)
 
 
+@pytest.mark.parametrize("kind", [bytes, bytearray])
+def test_the_bits_of_a_long_string_are_counted_and_left_alone(kind):
+    rng = random.Random(1)
+    data = kind(rng.randbytes(100_000))
+    digits = as_digits(data)
+    for _ in range(20):
+        start, stop = sorted(rng.choices(range(len(digits) + 1), k=2))
+        assert bits.count_ones(data, start, stop) == digits.count("1", start, stop)
+    assert as_digits(data) == digits
+
+
 def test_short_operands_are_padded_with_zeros():
     data = bytearray(300_000)
     bits.flip_bit(data, 2_000_003)
