@@ -4,7 +4,7 @@ from bisect import bisect_left
 from math import inf, nextafter
 from typing import Final, final
 
-from librt.vecs import vec
+from librt.vecs import append, extend, pop, vec
 from mypy_extensions import i64
 
 MAX_BLOCK: Final = 256
@@ -13,31 +13,45 @@ _HALF_BLOCK: Final = MAX_BLOCK // 2
 
 @final
 class _Block:
-    """A run of neighbouring pairs."""
+    """Pairs in order. The scores are unboxed, so that a search follows no pointers."""
 
-    def __init__(self, scores: list[float], members: list[bytes]) -> None:
+    def __init__(self, scores: vec[float], members: list[bytes]) -> None:
         self.scores = scores
         self.members = members
 
-    def is_below(self, position: i64, score: float, member: bytes) -> bool:
-        own = self.scores[position]
-        return own < score or (own == score and self.members[position] < member)
+    def part(self, start: i64, stop: i64) -> "_Block":
+        return _Block(self.scores[start:stop], self.members[start:stop])
 
     def position(self, score: float, member: bytes) -> i64:
         """Where the pair is, or where it belongs."""
+        scores = self.scores
         low: i64 = 0
-        high: i64 = len(self.scores)
+        high: i64 = len(scores)
         while low < high:
             middle = (low + high) >> 1
-            if self.is_below(middle, score, member):
+            own = scores[middle]
+            if own < score or (own == score and self.members[middle] < member):
                 low = middle + 1
             else:
                 high = middle
         return low
 
+    def insert(self, position: i64, score: float, member: bytes) -> None:
+        scores = self.scores = append(self.scores, score)
+        at = len(scores) - 1
+        while at > position:
+            scores[at] = scores[at - 1]
+            at -= 1
+        scores[position] = score
+        self.members.insert(position, member)
 
-def _last_member(block: _Block) -> bytes:
-    return block.members[-1]
+    def take(self, position: i64) -> bytes:
+        self.scores, _ = pop(self.scores, position)
+        return self.members.pop(position)
+
+    def cut(self, start: i64, stop: i64) -> None:
+        self.scores = extend(self.scores[:start], self.scores[stop:])
+        del self.members[start:stop]
 
 
 @final
@@ -50,6 +64,8 @@ class Ranking:
 
     def __init__(self) -> None:
         self._blocks: list[_Block] = []
+        # Fence i is a pair, present or not, that ends block i and is below all of block i + 1.
+        self._fences = _Block(vec[float](), [])
         self._tree: vec[i64] | None = None
         self._size = 0
 
@@ -58,37 +74,34 @@ class Ranking:
         self._size = len(scores)
         for start in range(0, len(scores), _HALF_BLOCK):
             stop = start + _HALF_BLOCK
-            self._blocks.append(_Block(scores[start:stop], members[start:stop]))
+            self._add_block(
+                len(self._blocks), _Block(vec[float](scores[start:stop]), members[start:stop])
+            )
 
     def copy(self) -> "Ranking":
         twin = Ranking()
-        twin._blocks = [_Block(block.scores.copy(), block.members.copy()) for block in self._blocks]
+        twin._blocks = [block.part(0, len(block.members)) for block in self._blocks]
+        twin._fences = self._fences.part(0, len(self._fences.members))
         twin._size = self._size
         return twin
 
     def insert(self, score: float, member: bytes) -> None:
         self._size += 1
         if len(self._blocks) == 0:
-            self._blocks.append(_Block([score], [member]))
+            self._blocks.append(_Block(vec[float]([score]), [member]))
             return
-        index = self._block_for(score, member)
+        index = self._fences.position(score, member)
         block = self._blocks[index]
-        position = block.position(score, member)
-        block.scores.insert(position, score)
-        block.members.insert(position, member)
+        block.insert(block.position(score, member), score, member)
         if len(block.members) <= MAX_BLOCK:
             self._resized(index, 1)
             return
-        self._blocks.insert(
-            index + 1, _Block(block.scores[_HALF_BLOCK:], block.members[_HALF_BLOCK:])
-        )
-        del block.scores[_HALF_BLOCK:]
-        del block.members[_HALF_BLOCK:]
-        self._tree = None
+        self._blocks[index] = block.part(0, _HALF_BLOCK)
+        self._add_block(index + 1, block.part(_HALF_BLOCK, len(block.members)))
 
     def remove(self, score: float, member: bytes) -> bytes:
         """The pair must be present. Returns the ranking's own copy of the member."""
-        index = self._block_for(score, member)
+        index = self._fences.position(score, member)
         return self._remove_at(index, self._blocks[index].position(score, member))
 
     def pop(self, lowest: bool) -> bytes:
@@ -101,7 +114,7 @@ class Ranking:
         """How many pairs come before this one."""
         if self._size == 0:
             return 0
-        index = self._block_for(score, member)
+        index = self._fences.position(score, member)
         return self._pairs_before(index) + self._blocks[index].position(score, member)
 
     def count_scores_below(self, score: float, or_equal: bool) -> int:
@@ -114,7 +127,7 @@ class Ranking:
         if self._size == 0:
             return 0
         bound = member + b"\0" if or_equal else member
-        index = bisect_left(self._blocks, bound, 0, len(self._blocks) - 1, key=_last_member)
+        index = bisect_left(self._fences.members, bound)
         return self._pairs_before(index) + bisect_left(self._blocks[index].members, bound)
 
     def score_at(self, rank: int) -> float:
@@ -148,38 +161,37 @@ class Ranking:
             if count == len(block.members):
                 whole_stop = index + 1
             else:
-                del block.scores[position : position + count]
-                del block.members[position : position + count]
+                block.cut(position, position + count)
                 self._resized(index, -count)
             remaining -= count
             index += 1
             position = 0
         if whole_stop > whole_start:
-            del self._blocks[whole_start:whole_stop]
-            self._tree = None
+            self._drop_blocks(whole_start, whole_stop)
 
     def _remove_at(self, index: i64, position: i64) -> bytes:
         self._size -= 1
         block = self._blocks[index]
-        block.scores.pop(position)
-        if len(block.scores) == 0:
-            self._blocks.pop(index)
-            self._tree = None
+        if len(block.members) == 1:
+            self._drop_blocks(index, index + 1)
         self._resized(index, -1)
-        return block.members.pop(position)
+        return block.take(position)
 
-    def _block_for(self, score: float, member: bytes) -> i64:
-        """The first block that does not end before the pair, or else the last block."""
-        blocks = self._blocks
-        low: i64 = 0
-        high: i64 = len(blocks) - 1
-        while low < high:
-            middle = (low + high) >> 1
-            if blocks[middle].is_below(-1, score, member):
-                low = middle + 1
-            else:
-                high = middle
-        return low
+    def _add_block(self, index: i64, block: _Block) -> None:
+        """After all others, or after the block that it was split from."""
+        self._blocks.insert(index, block)
+        self._tree = None
+        if index > 0:
+            before = self._blocks[index - 1]
+            self._fences.insert(index - 1, before.scores[-1], before.members[-1])
+
+    def _drop_blocks(self, start: i64, stop: i64) -> None:
+        if start > 0:
+            self._fences.cut(start - 1, stop - 1)
+        else:
+            self._fences.cut(0, stop)
+        del self._blocks[start:stop]
+        self._tree = None
 
     def _locate(self, rank: i64) -> tuple[i64, i64]:
         """The block that holds a rank, and the position inside it."""

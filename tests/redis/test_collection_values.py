@@ -82,6 +82,23 @@ def check_ranks(rng, value, model):
 
 
 @pytest.mark.parametrize("seed", seeds(3))
+def test_a_sorted_set_stays_in_order_as_whole_blocks_come_and_go(seed):
+    rng = random.Random(seed)
+    model = dict.fromkeys(names(6 * ranking.MAX_BLOCK), 0.0)
+    value = sorted_set_of(dict(model), CONFIG)
+    for round_number in range(12):
+        for _ in range(min(len(model), rng.choice([0, 2 * ranking.MAX_BLOCK, 10**6]))):
+            del model[value.pop(lowest=round_number % 2 == 0)[0]]
+        for member in rng.sample(names(10_000), 3 * ranking.MAX_BLOCK):
+            if member not in model:
+                model[member] = 0.0
+                value.add(member, 0.0, CONFIG)
+        ordered = check_ranks(rng, value, model)
+        for at in range(0, len(ordered), 37):
+            assert value.ranking.count_members_below(ordered[at], False) == at
+
+
+@pytest.mark.parametrize("seed", seeds(3))
 def test_a_sorted_set_ranks_like_a_sorted_list(seed):
     rng, value, model = random.Random(seed), SortedSetValue(), {}
     members = names(8 * ranking.MAX_BLOCK)
