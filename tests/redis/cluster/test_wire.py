@@ -133,25 +133,32 @@ def test_damaged_frames_and_records_raise_nothing_but_the_codecs_own_errors():
 
 @pytest.mark.fuzz
 @pytest.mark.parametrize("sync", [False, True])
-def test_a_node_outlives_damaged_messages_from_its_peers_and_can_restart(sync):
-    rng = Random(2)
-    for batch in range(max(FUZZ_CASES // 4000, 1)):
-        sim = ClusterSim(batch, shards=2, sync=sync)
-        victim = rng.choice(sim.machines)
-        frames = _genuine_frames(sim, victim)
-        for machine in sim.machines:
-            if machine is not victim:
-                machine.pause()
-        for _ in cases(400):
-            probe = sim.dial(Address(victim.ip, BUS_PORT))
-            probe.send(mutate(rng, rng.choice(frames)))
-            sim.run_for(5)
-            probe.close()
-        for command in ("NODES", "INFO", "SHARDS"):
-            assert sim.call(victim, "CLUSTER", command)
-        victim.kill()
-        victim.boot()
-        assert sim.call(victim, "CLUSTER MYID") == sim.ids[victim]
+@pytest.mark.parametrize("peers_run", [False, True])
+def test_a_node_outlives_damaged_messages_from_its_peers_and_can_restart(sync, peers_run):
+    for batch in range(max(FUZZ_CASES // 1600, 1)):
+        _damage_a_node(batch, sync, peers_run)
+
+
+def _damage_a_node(seed, sync, peers_run):
+    rng = Random(seed)
+    sim = ClusterSim(seed, shards=2, sync=sync)
+    victim = rng.choice(sim.machines)
+    frames = _genuine_frames(sim, victim)
+    # Peers that run put its picture right again, but also hear the damage from it.
+    for machine in sim.machines:
+        if machine is not victim and not peers_run:
+            machine.pause()
+    for _ in cases(400):
+        probe = sim.dial(Address(victim.ip, BUS_PORT))
+        probe.send(mutate(rng, rng.choice(frames)))
+        sim.run_for(5)
+        probe.close()
+    for command in ("NODES", "INFO", "SHARDS"):
+        assert sim.call(victim, "CLUSTER", command)
+    assert not [line for line in victim.log if "Internal error" in line]
+    victim.kill()
+    victim.boot()
+    assert sim.call(victim, "CLUSTER MYID") == sim.ids[victim]
 
 
 def _genuine_frames(sim, victim):
