@@ -105,6 +105,8 @@ class AsyncRules(Rules):
         return request.ip == peer.ip and request.port in (peer.tcp_port, peer.tls_port)
 
     def objection_to_standing(self, invited: bool) -> str:
+        if self._is_poorer_than_yielding_master():
+            return "Its master is yielding to a replica with more data."
         config = self._config
         factor = config.cluster_replica_validity_factor
         if invited or not factor:
@@ -120,6 +122,17 @@ class AsyncRules(Rules):
                 "Please check the 'cluster-replica-validity-factor' configuration option."
             )
         return ""
+
+    def _is_poorer_than_yielding_master(self) -> bool:
+        """Every replica hears the invitation, and this one would wipe both better copies."""
+        master = self._topology.myself.master
+        offset = self._replication.offset()
+        if master is None or not master.traits & wire.YIELDING or offset > master.offset:
+            return False
+        # Expiring keys move the master's offset too, so the fullest replica may be below it.
+        return not offset or any(
+            peer.offset > offset for peer in master.replicas if peer is not self._topology.myself
+        )
 
     def replicas_have(self, position: int, waited_ms: int) -> bool:
         failed = {peer.id for peer in self._topology.myself.replicas if peer.flags & FAILED}

@@ -99,6 +99,30 @@ def test_a_master_that_restarts_empty_yields_to_its_replica(sync):
     assert contents(master) == contents(replica) == {key: b"v"}
 
 
+@pytest.mark.parametrize("holds", ["nothing", "less"])
+def test_a_master_that_yields_is_not_replaced_by_a_replica_with_no_more_than_it_has(holds):
+    sim = ClusterSim(replicas=2, appendonly="no", save="3600 1")
+    master, (fuller, poorer) = sim.masters[0], sim.replicas[0]
+    keys = early, saved, unsaved = sim.keys_of(master, 3)
+    sim.call(master, "SET", early, "v")
+    sim.settle()
+    if holds == "less":
+        sim.call(poorer, "SAVE")
+    poorer.kill()
+    sim.call(master, "SET", saved, "v")
+    sim.call(master, "SAVE")
+    sim.call(master, "SET", unsaved, "v")
+    sim.settle()
+    master.kill()
+    sim.partition(fuller, sim.masters[1:])  # So that it gets no votes.
+    master.boot()
+    poorer.boot()
+    sim.run_for(4 * TIMEOUT_MS)
+    sim.heal()
+    sim.settle()
+    assert sorted(contents(master)) == sorted(contents(fuller)) == sorted(keys)
+
+
 def test_a_new_node_at_the_masters_address_does_not_wipe_the_replica(either_cluster):
     sim = either_cluster
     master, (replica,) = sim.masters[0], sim.replicas[0]
