@@ -36,7 +36,7 @@ class _Inode:
         self.modified_ms = modified_ms
         self.name_is_durable = False
         self.changes = 0
-        self._durable = bytearray()
+        self.durable = bytearray()
         self._unsynced: list[tuple[int, bytes | None]] = []
 
     def change(self, position: int, data: bytes | None) -> None:
@@ -48,16 +48,16 @@ class _Inode:
         """Make the first `changes` changes of the file's life durable."""
         count = max(0, changes - (self.changes - len(self._unsynced)))
         for position, data in self._unsynced[:count]:
-            _apply(self._durable, position, data)
+            _apply(self.durable, position, data)
         del self._unsynced[:count]
 
     def lose_power(self, kept_share: float, torn_share: float) -> None:
         lost = len(self._unsynced) - int(kept_share * (len(self._unsynced) + 1))
         self.persist(self.changes - lost)
         if self._unsynced and (data := self._unsynced[0][1]):
-            _apply(self._durable, self._unsynced[0][0], data[: int(torn_share * len(data))])
+            _apply(self.durable, self._unsynced[0][0], data[: int(torn_share * len(data))])
         self._unsynced.clear()
-        self.content = bytearray(self._durable)
+        self.content = bytearray(self.durable)
         self.name_is_durable = True
 
 
@@ -133,10 +133,14 @@ class SimDisk(Disk):
         self.sync_delay_ms = (1, 4)
         self.full = False
         self.failing_syncs = False
-        self.steps_until_power_cut = 0  # None is due, at 0.
+        self.steps_until_power_cut = 0  # Zero while none is due.
         self._epoch_ms = epoch_ms
         self._files: dict[str, _Inode] = {}
         self._folders = {"/"}
+
+    @property
+    def faulty(self) -> bool:
+        return self.full or self.failing_syncs
 
     def wall_ms(self) -> int:
         return self._epoch_ms + self.scheduler.elapsed_ms
@@ -156,6 +160,11 @@ class SimDisk(Disk):
                 inode.lose_power(*((0.0, 0.0) if loses_all else (rng.random(), rng.random())))
             else:
                 del self._files[path]
+
+    def has_synced(self, data: bytes) -> bool:
+        """Whether some file would still hold `data` after a power cut."""
+        newest_first = reversed(self._files.values())
+        return any(each.name_is_durable and each.durable.rfind(data) >= 0 for each in newest_first)
 
     def wipe(self) -> None:
         self._files.clear()
@@ -185,7 +194,7 @@ class SimDisk(Disk):
     def replace(self, path: str, data: bytes) -> None:
         self.take_step()
         self._require_folder(path)
-        if self.full or self.failing_syncs:
+        if self.faulty:
             raise _failure(errno.ENOSPC if self.full else errno.EIO, path)
         self.put(path, data)
 

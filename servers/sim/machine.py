@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Final
 
-from servers.core.host import Host
+from servers.core.host import Fatal, Host
 from servers.core.log import Log
 from servers.sim.disk import SimDisk
 from servers.sim.host import SimClock, SimHost
@@ -22,6 +22,7 @@ class Machine:
         self.disk = SimDisk(fabric.scheduler, _EPOCH_MS)
         self.node: Any = None  # What `start` returned, while it runs.
         self.exit_status: int | None = None
+        self.may_stop_on_faulty_disk = False  # If so, its `Fatal` is no failure of the test.
         self.skew_ms = 0  # Of the wall clock.
         self.reports: list[tuple[str, str]] = []
         self.log: list[str] = []
@@ -52,8 +53,8 @@ class Machine:
         if self._process is not None:
             return self
         self._note("boots")
-        process = self._process = self.disk.process = Process(self._fabric.scheduler, self.ip)
-        process.on_crash = self._on_crash
+        process = Process(self._fabric.scheduler, self.ip, self._on_crash)
+        self._process = self.disk.process = process
         clock = SimClock(process, lambda: self.disk.wall_ms() + self.skew_ms)
         clock.data_offset_ms = 0 if self._host is None else self._host.clock.data_offset_ms
         self._host = SimHost(
@@ -116,11 +117,14 @@ class Machine:
             process.alive = process.paused = False
             self._fabric.remove(process, silently)
 
-    def _on_crash(self, cause: BaseException) -> None:
+    def _on_crash(self, cause: PowerCut | Fatal) -> None:
         if isinstance(cause, PowerCut):
             self.power_cut()
-        else:
-            self._on_exit(1)
+            return
+        self._note(f"stops: {cause}")
+        self._on_exit(1)
+        if not (self.may_stop_on_faulty_disk and self.disk.faulty):
+            raise cause
 
     def _on_exit(self, status: int) -> None:
         self._note(f"exits with status {status}")

@@ -17,7 +17,9 @@ class PowerCut(BaseException):
 class Process:
     """One life of a node. Its events stop for good when it dies."""
 
-    def __init__(self, scheduler: "Scheduler", ip: str) -> None:
+    def __init__(
+        self, scheduler: "Scheduler", ip: str, on_crash: Callable[[PowerCut | Fatal], None]
+    ) -> None:
         self.scheduler = scheduler
         self.ip = ip
         self.alive = True
@@ -26,7 +28,7 @@ class Process:
         self.parked: list[Callable[[], None]] = []
         self.turn_end: list[Callable[[], None]] = []
         self.after_turn: list[Callable[[], None]] = []  # Each runs once: sends, then an exit.
-        self.on_crash: Callable[[BaseException], None] = lambda _: None
+        self._on_crash = on_crash
 
     def schedule(self, delay_ms: int, callback: Callable[[], None], io: bool = False) -> None:
         self.scheduler.schedule(delay_ms, callback, self, io)
@@ -43,11 +45,8 @@ class Process:
                     callback()
             while self.after_turn and self.alive:
                 self.after_turn.pop(0)()
-        except PowerCut as cut:
-            self.on_crash(cut)
-        except Fatal as error:
-            self.on_crash(error)
-            raise
+        except (PowerCut, Fatal) as cause:
+            self._on_crash(cause)
         finally:
             self.scheduler.running.pop()
 

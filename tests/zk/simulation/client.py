@@ -1,19 +1,14 @@
 """A ZooKeeper client on the simulated network, which resumes its session as real clients do."""
 
 from collections import deque
-from struct import pack, unpack_from
+from struct import unpack_from
 from typing import NamedTuple
 
-from mini_zk import opcodes as op
+from compat_tests.zk import wire
 
 _EVENT_XID = -1
-_PING_XID = -2
+_PING = wire.Request(wire.PING).frame(-2)
 _SET_WATCHES_XID = -8
-_OPEN_ACL = pack(">ii", 1, 31) + b"\0\0\0\5world\0\0\0\6anyone"
-
-
-def field(data):
-    return pack(">i", -1) if data is None else pack(">i", len(data)) + data
 
 
 class Reply(NamedTuple):
@@ -38,7 +33,9 @@ class Client:
         self.connected = False
         self.expired = False
         self.heard_ms = 0
-        self.watches = set()
+        # The zxid at which each watch was set, by path.
+        self.data_watches = {}
+        self.child_watches = {}
         self.probe = None
         self.on_reply = _ignore
         self._xid = 0
@@ -49,8 +46,9 @@ class Client:
         self.heard_ms = self.sim.now_ms
         self.probe = self.sim.dial(address)
         self.probe.on_change = self._on_change
-        hello = pack(">iqiq", 0, self.last_zxid, self.timeout_ms, self.session)
-        self.probe.send(field(hello + field(self.password) + b"\0"))
+        self.probe.send(
+            wire.connect_frame(self.timeout_ms, self.session, self.password, self.last_zxid)
+        )
 
     def disconnect(self):
         if self.probe is not None:
@@ -61,45 +59,48 @@ class Client:
             self._waiting.popleft()[1](None)
 
     def ping(self):
-        self.probe.send(field(pack(">ii", _PING_XID, op.PING)))
+        self.probe.send(_PING)
 
     def create(self, path, data, ephemeral=False, done=_ignore):
-        self.request(op.CREATE, field(path) + field(data) + _OPEN_ACL + pack(">i", ephemeral), done)
+        self.request(wire.create(path, data, int(ephemeral)), done)
 
-    def delete(self, path, done=_ignore):
-        self.request(op.DELETE, field(path) + pack(">i", -1), done)
-
-    def set(self, path, data, version=-1, done=_ignore):
-        self.request(op.SET_DATA, field(path) + field(data) + pack(">i", version), done)
+    def set(self, path, data, done=_ignore):
+        self.request(wire.set_data(path, data), done)
 
     def get(self, path, watch=False, done=_ignore):
-        def note_watch(reply):
-            if watch and reply is not None and reply.code == 0:
-                self.watches.add(path)
-            done(reply)
+        self._read(wire.GET_DATA, path, watch, self.data_watches, done)
 
-        self.request(op.GET_DATA, field(path) + bytes([watch]), note_watch)
+    def get_children(self, path, watch=False, done=_ignore):
+        self._read(wire.GET_CHILDREN2, path, watch, self.child_watches, done)
 
     def sync(self, done=_ignore):
-        self.request(op.SYNC, field(b"/"), done)
+        self.request(wire.Request(wire.SYNC, wire.string(b"/")), done)
 
     def reconfig(self, joining=None, leaving=None, members=None, version=-1, done=_ignore):
-        texts = [None if text is None else text.encode() for text in (joining, leaving, members)]
-        self.request(op.RECONFIG, b"".join(map(field, texts)) + pack(">q", version), done)
+        body = b"".join(map(wire.string, (joining, leaving, members))) + wire.int64(version)
+        self.request(wire.Request(wire.RECONFIG, body), done)
 
     def close_session(self, done=_ignore):
-        self.request(op.CLOSE_SESSION, b"", done)
+        self.request(wire.Request(wire.CLOSE_SESSION), done)
 
-    def request(self, opcode, body, done):
+    def request(self, request, done):
         self._xid += 1
         self._waiting.append((self._xid, done))
-        self.probe.send(field(pack(">ii", self._xid, opcode) + body))
+        self.probe.send(request.frame(self._xid))
 
     def call(self, method, *arguments, **options):
         """Make a request and run the simulation until it ends."""
         ended = []
         method(*arguments, **options, done=ended.append)
         return self.sim.run_until(lambda: ended)[0]
+
+    def _read(self, opcode, path, watch, watches, done):
+        def note_watch(reply):
+            if watch and reply is not None and reply.code == 0:
+                watches[path] = reply.zxid
+            done(reply)
+
+        self.request(wire.read(opcode, path, watch), note_watch)
 
     def _on_change(self):
         probe = self.probe
@@ -125,15 +126,18 @@ class Client:
             return
         assert self.session in (0, session), "the session was silently replaced"
         self.session, self.password, self.connected = session, frame[20:36], True
-        if self.watches:
-            paths = pack(">i", len(self.watches)) + b"".join(map(field, sorted(self.watches)))
-            header = pack(">iiq", _SET_WATCHES_XID, op.SET_WATCHES, self.last_zxid)
-            self.probe.send(field(header + paths + bytes(8)))
+        if self.data_watches or self.child_watches:
+            lists = sorted(self.data_watches), [], sorted(self.child_watches)
+            self.probe.send(wire.set_watches(self.last_zxid, *lists).frame(_SET_WATCHES_XID))
 
     def _on_frame(self, frame):
         xid, zxid, code = unpack_from(">iqi", frame)
         if xid == _EVENT_XID:
-            self.watches.discard(frame[28:])
+            kind, path = int.from_bytes(frame[16:20]), frame[28:]
+            if kind != wire.CHILDREN_CHANGED:
+                self.data_watches.pop(path, None)
+            if kind in (wire.CHILDREN_CHANGED, wire.DELETED):
+                self.child_watches.pop(path, None)
         elif xid > 0:
             expected, done = self._waiting.popleft()
             assert xid == expected, "replies came out of order"

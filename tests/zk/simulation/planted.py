@@ -76,6 +76,36 @@ BUGS = {
     "restored watch misses a change": Bug(
         "clients/watch_requests.py", "node is None or node.mzxid > seen_zxid", "node is None"
     ),
+    "accepting a client that has seen a newer zxid": Bug(
+        "clients/admission.py", "if seen_zxid > self._db.zxid:", "if False:"
+    ),
+    "failed multi is applied in part": Bug(
+        "state/apply.py",
+        "            if errors.SESSION_MOVED in codes:\n",
+        "            if codes[0] == errors.OK:\n"
+        "                self._change(*parts[0], None)\n"
+        "            if errors.SESSION_MOVED in codes:\n",
+    ),
+    "failed multi stays pending": Bug(
+        "writes/proposer.py", "pending.roll_back()", "pending.commit()"
+    ),
+    "child watch misses a deletion": Bug(
+        "state/database.py",
+        "        self.watches.fire(DELETED, path, node.acl)\n"
+        "        self.watches.fire(CHILDREN_CHANGED, parent_path, parent.acl)\n",
+        "        self.watches.fire(DELETED, path, node.acl)\n",
+    ),
+    "restored child watch misses a change": Bug(
+        "clients/watch_requests.py", "node is None or node.pzxid > seen_zxid", "node is None"
+    ),
+    "failed fsync is acknowledged": Bug(
+        "storage/txn_log.py", "        if error is not None:\n", "        if False:\n"
+    ),
+    "write to a full disk is acknowledged": Bug(
+        "storage/txn_log.py",
+        "            raise self._failure(error) from error\n        return file\n",
+        "            pass\n        return file\n",
+    ),
     "leader skips its uncommitted tail": Bug(
         "zab/leader.py", "        self._history.apply_all()\n", ""
     ),

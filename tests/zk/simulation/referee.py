@@ -3,7 +3,7 @@
 from mini_zk.storage.zxid import counter_of, epoch_of, epoch_start, zxid_of
 from mini_zk.zab.leader import Leader
 from mini_zk.zab.reconfig import is_reconfig, membership_in
-from tests.zk.simulation.ledger import Entry, Ledger
+from tests.zk.simulation.ledger import Ledger
 
 
 class Referee:
@@ -15,6 +15,7 @@ class Referee:
         self._promises = {}  # The link on which each server accepted each epoch.
         self._proposals = {}
         self._seen = {}
+        self._histories = {}  # Of each machine's latest process.
         self._reigns = {}  # The role and epoch of each process that was leading when last seen.
         self._stored = {}  # The last zxid that each server has synced, by epoch and server.
 
@@ -33,11 +34,8 @@ class Referee:
         if self._seen.get(machine) == position:
             return
         self._seen[machine] = position
-        for txn in history.unapplied():
-            assert self._proposals.setdefault(zxid_of(txn), txn) == txn, "a zxid was used twice"
-        stored = self._stored.setdefault(epoch_of(log.durable_zxid), {})
-        server = peer.configuration.me.id
-        stored[server] = max(stored.get(server, 0), log.durable_zxid)
+        self._watch_proposals(machine, history)
+        self._watch_disk(machine, peer.configuration.me.id, history)
         self._watch_last_commits(peer)
         if isinstance(peer.role, Leader) and peer.role.phase != "discovery":
             self._watch_leader(machine, peer.role, history)
@@ -46,6 +44,24 @@ class Referee:
             self._check_state(machine, node.service.database, history.applied_zxid)
         else:
             self._check_epoch_has_its_history(machine, history)
+
+    def _watch_proposals(self, machine, history):
+        txns = history.unapplied()
+        former, self._histories[machine] = self._histories.get(machine, history), history
+        if former is not history:
+            txns += former.unapplied()  # It may have logged some in the turn in which it died.
+        for txn in txns:
+            assert self._proposals.setdefault(zxid_of(txn), txn) == txn, "a zxid was used twice"
+
+    def _watch_disk(self, machine, server, history):
+        """What a server takes for stored, and so acknowledges, must survive a power cut."""
+        zxid = history.log.durable_zxid
+        stored = self._stored.setdefault(epoch_of(zxid), {})
+        if zxid > stored.get(server, 0):
+            stored[server] = zxid
+            in_snapshot = zxid == history.snapshots.last_zxid
+            safe = in_snapshot or machine.disk.has_synced(self._proposals[zxid])
+            assert safe, f"{machine.ip} takes {zxid:#x} for stored, and its disk lacks it"
 
     def _watch_last_commits(self, peer):
         """A leader can commit, answer and step down within one turn."""
@@ -108,9 +124,9 @@ class Referee:
         assert self._is_committed(zxid), f"{machine.ip} serves uncommitted {zxid:#x}"
         wanted = self.ledger.at(zxid)
         nodes = {
-            path: Entry(node.data, node.version, node.mzxid, node.owner)
+            path: (node.data, node.version, node.mzxid, node.owner, node.pzxid)
             for path, node in database.tree.nodes.items()
-            if len(path) > 1 and not path.startswith(b"/zookeeper")
+            if path and not path.startswith(b"/zookeeper")
         }
         assert nodes == wanted.nodes, f"{machine.ip} has the wrong znodes at {zxid:#x}"
         assert database.sessions.keys() == wanted.sessions, f"{machine.ip} has the wrong sessions"

@@ -36,6 +36,7 @@ class Storm:
             self._cut_power_while_catching_up,
             self._break_a_sync,
             self._strand_the_leader,
+            self._replace_the_leader_unawares,
             self._black_out,
             self._partition,
             self._isolate,
@@ -43,6 +44,7 @@ class Storm:
             self._pause,
             self._slow_network,
             self._slow_disk,
+            self._break_disk,
             self._skew_clock,
             self._abandon_session,
         ]
@@ -76,6 +78,7 @@ class Storm:
         sim.set_delay(1, 5)
         for machine in world.servers:
             machine.disk.sync_delay_ms = (1, 4)
+            machine.disk.full = machine.disk.failing_syncs = False
             machine.power_cut_at_disk_step(0)
             machine.resume()
             machine.boot()
@@ -155,6 +158,19 @@ class Storm:
             leader.pause()
             self.sim.call_later(self.rng.randrange(50, 90), leader.resume)
 
+    def _replace_the_leader_unawares(self):
+        """It serves on until syncLimit, and users come to it who have seen its successor's work."""
+        former = self._victim()
+        self.sim.isolate(former)
+        for machine in self.world.servers:
+            if machine is not former:
+                machine.kill()
+                machine.boot()
+        self.sim.run_for(self.rng.randrange(150, 300))
+        for user in self.users:
+            user.client.connect(self.world.address_of(former))
+        self._later(self.sim.heal)
+
     def _black_out(self):
         for machine in self.world.servers:
             machine.power_cut()
@@ -185,6 +201,27 @@ class Storm:
     def _slow_disk(self):
         for machine in self.world.servers:
             machine.disk.sync_delay_ms = (1, self.rng.choice([4, 40, 200]))
+
+    def _break_disk(self):
+        """It may break while the server catches up, and lose power before it is mended."""
+        machine = self._victim()
+        if self.rng.random() < 0.4:
+            machine.kill()
+            self.sim.run_for(self.rng.choice([20, 200]))
+            machine.boot()
+            self.sim.run_for(self.rng.randrange(40))
+        fault = self.rng.choice(["full", "failing_syncs"])
+        self.sim.note(f"{machine.ip} has a disk fault: {fault}")
+        setattr(machine.disk, fault, True)
+
+        def mend():
+            self.sim.note(f"{machine.ip} has its disk mended")
+            setattr(machine.disk, fault, False)
+            if self.rng.random() < 0.3:
+                machine.power_cut()
+            machine.boot()
+
+        self._later(mend)
 
     def _skew_clock(self):
         self._victim().skew_ms = self.rng.randint(-60_000, 60_000)

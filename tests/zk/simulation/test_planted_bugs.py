@@ -19,7 +19,7 @@ def test_planted_bug_is_caught(name, tmp_path):
     bug = BUGS[name]
     # Without compiled modules, which would be imported in place of the edited source.
     shutil.copytree(ROOT / "mini_zk", tmp_path / "mini_zk", ignore=shutil.ignore_patterns("*.so"))
-    for package in ("servers", "tests"):
+    for package in ("servers", "tests", "compat_tests"):
         (tmp_path / package).symlink_to(ROOT / package)
     target = tmp_path / "mini_zk" / bug.file
     source = target.read_text()

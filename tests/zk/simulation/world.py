@@ -49,6 +49,7 @@ class World:
             return node
 
         machine = self.sim.machine(f"10.0.0.{len(self.servers) + 1}", start_node)
+        machine.may_stop_on_faulty_disk = True
         self.servers.append(machine)
         machine.disk.put("/data/myid", str(len(self.servers)).encode())
         self._write_config(machine)
