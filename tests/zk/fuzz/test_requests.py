@@ -8,19 +8,13 @@ from compat_tests.zk import wire
 from compat_tests.zk.random_requests import USERS, RandomRequests
 from mini_zk.auth.digest_md5 import DigestMd5, SaslFailure
 from tests.fuzzing import FUZZ_CASES, cases
-from tests.zk.fuzz.damage import LIVE_CASES, WORDS, mangle
+from tests.zk.fuzz.damage import WORDS, mangle
+from tests.zk.fuzz.nodes import RARE_REQUESTS, restart, state_of
 from tests.zk.harness import World
-from tests.zk.test_snapshots import content
 
 pytestmark = pytest.mark.fuzz
 
 BATCH = 100
-RARE_REQUESTS = [
-    wire.set_watches(1, ["/r"], ["/r/a"], ["/r"]),
-    wire.set_watches(1, ["/r"], ["/r/a"], ["/r"], ["/"], ["/r"]),
-    wire.Request(wire.RECONFIG, wire.string("server.4=a:1:2;3") * 3 + wire.int64(-1)),
-]
-CREDENTIALS = [wire.add_auth("digest", "ann:one"), wire.Request(wire.SASL, wire.string(b""))]
 
 
 def count_replies(session, frames):
@@ -33,18 +27,6 @@ def count_replies(session, frames):
             return count
         count += xid > 0
     return None
-
-
-def state_of(machine):
-    nodes, *rest, _ = content(machine.node.service.database)
-    del nodes[b"/zookeeper/config"]  # Each server stamps it with its own clock.
-    return nodes, rest
-
-
-def restart(world, machine):
-    machine.kill()
-    machine.boot()
-    world.settle()
 
 
 def test_each_damaged_body_gets_one_reply_and_what_it_stores_can_be_replayed():
@@ -65,28 +47,6 @@ def test_each_damaged_body_gets_one_reply_and_what_it_stores_can_be_replayed():
             before = state_of(world.machines[0])
             restart(world, world.machines[0])
             assert state_of(world.machines[0]) == before
-
-
-def test_damaged_frames_harm_no_other_client_and_leave_the_members_equal():
-    rng = Random(1)
-    source = RandomRequests(rng, "/r")
-    for seed in cases(-(-LIVE_CASES // BATCH)):
-        world = World(seed, 3, {"reconfigEnabled": "true", "maxClientCnxns": 0})
-        bystander = world.connect(timeout_ms=600_000)
-        bystander.ask(wire.create("/r"))
-        session = world.connect()
-        for _ in range(BATCH):
-            rare = rng.random() < 0.2
-            request = rng.choice(RARE_REQUESTS + CREDENTIALS) if rare else source.next()
-            if count_replies(session, [wire.string(mangle(rng, request.frame(1)[4:]))]) is None:
-                world.dial().write(mangle(rng, wire.connect_frame()))
-                session = world.connect(rng.choice(world.machines))
-        assert bystander.call(wire.read(wire.EXISTS, "/")).error == 0
-        restart(world, world.followers()[0])
-        databases = [machine.node.service.database for machine in world.machines]
-        world.sim.run_until(lambda each=databases: each[0].zxid == each[1].zxid == each[2].zxid)
-        first, second, third = map(state_of, world.machines)
-        assert first == second == third
 
 
 def test_no_damaged_sasl_response_logs_in():
