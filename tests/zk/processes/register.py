@@ -3,17 +3,15 @@
 Each write is conditional on the version just read, so versions give the only possible order.
 """
 
-from contextlib import suppress
 from itertools import count
-from threading import Event, Thread
 from time import monotonic
 from typing import NamedTuple
 
-from kazoo.exceptions import BadVersionError, ConnectionLoss
+from kazoo.exceptions import BadVersionError
+
+from compat_tests.zk.workers import Worker
 
 PATH = "/register"
-SESSION_SECONDS = 40
-_PAUSE_SECONDS = 0.05
 
 
 class Seen(NamedTuple):
@@ -26,27 +24,18 @@ class Seen(NamedTuple):
     written: bool
 
 
-class Worker(Thread):
+class Contender(Worker):
+    """Its results are what it has `Seen`."""
+
     def __init__(self, zk, name):
-        super().__init__(name=name, daemon=True)
-        self.client = zk.client(timeout=SESSION_SECONDS)
-        self.session = self.client.client_id[0]
+        super().__init__(zk, name, pause_seconds=0.05)
         self.client.create(f"/{name}", ephemeral=True)
-        self.seen = []
         self.offers = {}  # The version that each write would make, and when it was sent.
         self.refused = set()
-        self.failure = None
-        self.stopping = Event()
+        self._numbers = count()
 
-    def run(self):
-        try:
-            for number in count():
-                if self.stopping.wait(_PAUSE_SECONDS):
-                    return
-                with suppress(ConnectionLoss):
-                    self._write(f"{self.name}:{number}".encode(), self._read())
-        except Exception as error:
-            self.failure = error
+    def step(self):
+        self._write(f"{self.name}:{next(self._numbers)}".encode(), self._read())
 
     def _read(self):
         began, changes = monotonic(), []
@@ -55,7 +44,7 @@ class Worker(Thread):
         data, stat = self.client.get(PATH)
         self.client.remove_listener(changes.append)
         if not changes:  # Or the read may have gone to another server than the sync.
-            self.seen.append(Seen(began, monotonic(), stat.version, data, written=False))
+            self.results.append(Seen(began, monotonic(), stat.version, data, written=False))
         return stat.version
 
     def _write(self, data, version):
@@ -66,7 +55,7 @@ class Worker(Thread):
         except BadVersionError:
             self.refused.add(data)
         else:
-            self.seen.append(Seen(began, monotonic(), stat.version, data, written=True))
+            self.results.append(Seen(began, monotonic(), stat.version, data, written=True))
 
 
 def check_linearizable(seen, offers, refused):

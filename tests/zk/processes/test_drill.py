@@ -9,11 +9,12 @@ from time import monotonic, sleep
 
 import pytest
 
+from compat_tests.zk.workers import working
 from servers import ZooKeeperEnsemble, wait_until
 from servers.lab.errors import LabError
 from servers.lab.zookeeper.node import close_client, start_client
 from tests.zk.processes import disk
-from tests.zk.processes.register import PATH, Seen, Worker, check_linearizable
+from tests.zk.processes.register import PATH, Contender, Seen, check_linearizable
 
 SECONDS = float(os.environ.get("DRILL_SECONDS", "5"))
 CONFIG = {"tickTime": 100, "syncLimit": 10, "snapCount": 500}
@@ -29,28 +30,21 @@ class Drill:
         self.rng = rng
         self.veteran, *self.mortals = zk.nodes
         zk.client().create(PATH)
-        self.workers = [Worker(zk, f"worker-{number}") for number in range(3)]
+        self.workers = [Contender(zk, f"worker-{number}") for number in range(3)]
         self.faults = Counter()
         self.resident_kib, self.descriptors = [], []
 
     def run(self, seconds):
         faults = [self.kill, self.kill_two, self.pause, self.isolate, self.cut_one_way]
         faults += [self.fill_disk, self.fail_syncs, self.damage_log]
-        for worker in self.workers:
-            worker.start()
         deadline = monotonic() + seconds
-        try:
+        with working(self.workers):
             while monotonic() < deadline:
                 fault = self.rng.choice(faults)
                 self.faults[fault.__name__] += 1
                 fault()
                 self.recover()
                 self.measure()
-        finally:
-            for worker in self.workers:
-                worker.stopping.set()
-        for worker in self.workers:
-            worker.join()
 
     def victim(self, among):
         leader = self.zk.wait_for_leader()
@@ -112,9 +106,7 @@ class Drill:
                 disk.mend_and_restart(node)
         self.zk.wait_healthy()
         for worker in self.workers:
-            goal = len(worker.seen) + 10
-            wait_until(lambda w=worker, goal=goal: w.failure or len(w.seen) >= goal)
-            assert worker.failure is None
+            worker.wait_for_results(10)
 
     def measure(self):
         visitor = start_client(self.veteran.address)
@@ -139,7 +131,7 @@ def test_history_is_linearizable_and_nothing_leaks(tmp_path, monkeypatch, caplog
     with ZooKeeperEnsemble(config=CONFIG) as zk:
         drill = Drill(zk, Random())
         drill.run(SECONDS)
-        seen = [each for worker in drill.workers for each in worker.seen]
+        seen = [each for worker in drill.workers for each in worker.results]
         for node in zk.nodes:
             node.kill()
         for node in zk.nodes:
