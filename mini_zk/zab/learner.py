@@ -122,8 +122,8 @@ class Learner(Role):
                 self._on_packet(stream.kind, stream.zxid, stream.data)
         except (ProtocolError, JuteError) as error:
             self._transitions.resign(f"cannot follow server {self._leader.id}: {error}")
-        except OSError as error:
-            raise Fatal(f"cannot store the leader's history: {error}") from error
+        except OSError as failure:  # Not `error` again: mypyc gives a name one type.
+            raise Fatal(f"cannot store the leader's history: {failure}") from failure
         if self._awaiting == _PROPOSALS:
             self._history.snapshot_if_due()
 

@@ -19,6 +19,7 @@ from mini_zk.zab.packets import (
     UP_TO_DATE,
     packet,
 )
+from servers.core.host import Fatal
 from tests.zk.zab.kit import files, snapshot_body, z
 from tests.zk.zab.script import Stage, committed, proposals
 
@@ -262,3 +263,17 @@ def test_silent_leader_is_left_after_sync_limit_and_not_before():
     stage.wait_looking()
 
     assert 395 <= stage.sim.now_ms - began_ms <= 405
+
+
+@pytest.mark.parametrize("fault", ["full", "failing_syncs"])
+def test_follower_that_cannot_store_a_snap_stops_and_says_why(fault):
+    stage = Stage()
+    wire, _ = stage.lead(2)
+    setattr(stage.machine.disk, fault, True)
+
+    wire.send(snap(OLD), packet(NEW_LEADER, z(2, 0)))
+
+    with pytest.raises(Fatal, match="cannot store the leader's history"):
+        stage.sim.run_for(100)
+    stage.sim.run_for(100)
+    assert wire.poll() is None
