@@ -8,6 +8,8 @@ CONNECTION_LOSS: Final = -4
 MARSHALLING_ERROR: Final = -5
 UNIMPLEMENTED: Final = -6
 BAD_ARGUMENTS: Final = -8
+NEW_CONFIG_NO_QUORUM: Final = -13
+RECONFIG_IN_PROGRESS: Final = -14
 NO_NODE: Final = -101
 NO_AUTH: Final = -102
 BAD_VERSION: Final = -103
@@ -35,8 +37,8 @@ BY_NAME: Final = {
     "OperationTimeout": -7,
     "BadArguments": BAD_ARGUMENTS,
     "UnknownSession": -12,
-    "NewConfigNoQuorum": -13,
-    "ReconfigInProgress": -14,
+    "NewConfigNoQuorum": NEW_CONFIG_NO_QUORUM,
+    "ReconfigInProgress": RECONFIG_IN_PROGRESS,
     "APIError": -100,
     "NoNode": NO_NODE,
     "NoAuth": NO_AUTH,

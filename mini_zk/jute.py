@@ -9,6 +9,8 @@ from librt.strings import BytesWriter, read_i32_be, read_i64_be, write_i32_be, w
 from mypy_extensions import i32, i64, u8
 
 NULL_LENGTH: Final = -1
+# A reused writer that grew past this is replaced, since emptying one frees no memory.
+KEPT_BUFFER_BYTES: Final = 1 << 16
 
 
 class JuteError(Exception):

@@ -56,9 +56,8 @@ class Service(StateMachine):
         )
 
     def start(self) -> None:
-        self._host.at_turn_end(
-            self.roster.end_turn
-        )  # Ahead of ZAB's, which sends what it proposes.
+        # Ahead of ZAB's callback, which must send what resumed clients propose in this one.
+        self._host.at_turn_end(self.roster.end_turn)
         self._await_election()
         self.ensemble.start()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from mini_zk.admin.facts import NOT_SERVING, VERSION, Facts
+from mini_zk.storage.zxid import counter_of, epoch_of
 from servers.core.links import Address
 
 Report = dict[str, object]
@@ -142,8 +143,8 @@ def _zab_state(facts: Facts) -> Report:
         "client_address": str(Address(facts.client.host or "127.0.0.1", facts.client.port)),
         "voting": my_id in membership.voters,
         "last_zxid": f"{zxid:#x}",
-        "zab_epoch": zxid >> 32,
-        "zab_counter": zxid & 0xFFFFFFFF,
+        "zab_epoch": epoch_of(zxid),
+        "zab_counter": counter_of(zxid),
         "zabstate": facts.service.ensemble.status().phase,
     }
 

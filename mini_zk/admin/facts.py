@@ -12,6 +12,7 @@ from mini_zk.clients.client import OPEN, Client
 from mini_zk.config.settings import Config
 from mini_zk.service import Service
 from mini_zk.state import paths
+from mini_zk.storage.folder import Folder
 from mini_zk.zab.interface import FOLLOWING, LEADING, OBSERVING
 from servers.core import version
 from servers.core.build import describe_build
@@ -65,7 +66,8 @@ class Facts:
         return sum(int(client.backlog.count) for client in self.service.roster.clients)
 
     def folder(self, log: bool) -> str:
-        return join(self.config.zab.data_log_dir if log else self.config.zab.data_dir, "version-2")
+        zab = self.config.zab
+        return Folder(self.host.disk, zab.data_log_dir if log else zab.data_dir).path
 
     def folder_size(self, log: bool) -> int:
         folder, total = self.folder(log), 0

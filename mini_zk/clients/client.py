@@ -13,7 +13,7 @@ from mini_zk.auth.guard import Guard
 from mini_zk.auth.names import ip_name
 from mini_zk.clients.backlog import Backlog
 from mini_zk.clients.traffic import Traffic
-from mini_zk.jute import begin_frame, end_frame, write_int, write_long
+from mini_zk.jute import KEPT_BUFFER_BYTES, begin_frame, end_frame, write_int, write_long
 from mini_zk.state.watches import Watcher
 from mini_zk.zab.interface import Identities
 from servers.core.links import Link
@@ -23,8 +23,6 @@ ADMITTING: Final = 1  # Its session is being created or checked.
 OPEN: Final = 2
 CLOSING: Final = 3  # It closes once this turn's bytes are sent.
 CLOSED: Final = 4
-
-_KEPT_BUFFER_BYTES: Final = 1 << 16
 
 
 class Client(Watcher):
@@ -110,7 +108,7 @@ class Client(Watcher):
         if size == 0:
             return
         self.link.send(self.out.getvalue())
-        if size > _KEPT_BUFFER_BYTES:
+        if size > KEPT_BUFFER_BYTES:
             self.out = BytesWriter()
         else:
             self.out.truncate(0)

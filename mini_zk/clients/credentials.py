@@ -42,9 +42,8 @@ class Credentials:
         else:
             body.skip(4)
             scheme = body.text()
-            code = (
-                errors.OK if self._add_auth(client, scheme, body.string()) else errors.AUTH_FAILED
-            )
+            accepted = self._add_auth(client, scheme, body.string())
+            code = errors.OK if accepted else errors.AUTH_FAILED
         self._review(client)
         mark = client.begin_reply(xid, 0, code)
         if opcode == op.SASL:

@@ -5,7 +5,6 @@ is applied, so it sees the session's earlier writes and none of its later ones.
 """
 
 from functools import partial
-from typing import Final
 
 from librt.strings import BytesWriter, read_i32_be, read_i64_be
 from mypy_extensions import i64
@@ -19,14 +18,13 @@ from mini_zk.clients.credentials import Credentials
 from mini_zk.clients.faults import CommandFaults
 from mini_zk.clients.reads import Reads
 from mini_zk.clients.roster import Roster
-from mini_zk.jute import Reader
-from mini_zk.state.apply import CXID_AT, SESSION_AT, TYPE_AT, Applier
+from mini_zk.jute import KEPT_BUFFER_BYTES, Reader
+from mini_zk.state.apply import Applier
 from mini_zk.state.database import Database
+from mini_zk.storage.zxid import CXID_AT, SESSION_AT, TYPE_AT
 from mini_zk.writes.operation import creates_ephemeral
 from mini_zk.writes.router import Router
 from servers.core.clock import Clock
-
-_KEPT_BUFFER_BYTES: Final = 1 << 16
 
 
 class Pipeline:
@@ -107,7 +105,7 @@ class Pipeline:
         mark = client.begin_reply(request.xid, zxid, code)
         client.out.write(result.getvalue())
         client.end_reply(mark, request.opcode, request.received_ms)
-        if len(result) > _KEPT_BUFFER_BYTES:
+        if len(result) > KEPT_BUFFER_BYTES:
             self._result = BytesWriter()
         client.backlog.remove_first()
         if request.opcode != op.CLOSE_SESSION:

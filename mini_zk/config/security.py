@@ -30,7 +30,6 @@ _PROTOCOLS: Final = ("TLSv1.2", "TLSv1.3")
 
 def read_security(properties: Properties, disk: Disk, serves_tls: bool) -> Security:
     schemes = _offered_schemes(properties, serves_tls)
-    ensemble_names = frozenset(properties.words("ensembleAuthName"))
     algorithm = properties.choice("DigestAuthenticationProvider.digestAlg", tuple(_DIGESTS))
     return Security(
         schemes=schemes,
@@ -42,7 +41,7 @@ def read_security(properties: Properties, disk: Disk, serves_tls: bool) -> Secur
         sasl_super_users=frozenset(line.value for line in properties.starting_with("superUser")),
         sasl_passwords=_sasl_passwords(properties, disk),
         allow_failed_sasl=properties.flag("allowSaslFailedClients", False),
-        ensemble_names=ensemble_names if "ensemble" in schemes else None,
+        ensemble_names=frozenset(properties.words("ensembleAuthName")),
     )
 
 

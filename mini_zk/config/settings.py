@@ -21,7 +21,7 @@ class Security(NamedTuple):
     sasl_super_users: frozenset[str]
     sasl_passwords: dict[str, str] | None
     allow_failed_sasl: bool
-    ensemble_names: frozenset[str] | None  # None if the `ensemble` scheme is not offered.
+    ensemble_names: frozenset[str]  # If any, the `ensemble` scheme accepts no other.
 
 
 class Admin(NamedTuple):

@@ -1,7 +1,5 @@
 """Decodes committed transactions, carries them out, and words the reply for the one who asked."""
 
-from typing import Final
-
 from librt.strings import BytesWriter
 from mypy_extensions import i32, i64
 
@@ -11,13 +9,7 @@ from mini_zk.auth.acl import AclCache, take_acl
 from mini_zk.jute import Reader, write_buffer, write_string
 from mini_zk.state.database import Database
 from mini_zk.state.znode import CONTAINER_OWNER, Znode, ttl_owner
-
-# Offsets in a transaction's header.
-SESSION_AT: Final = 0
-CXID_AT: Final = 8
-TIME_AT: Final = 20
-TYPE_AT: Final = 28
-HEADER_SIZE: Final = 32
+from mini_zk.storage.zxid import CXID_AT, SESSION_AT, TIME_AT
 
 
 class Applier:

@@ -24,7 +24,11 @@ from mini_zk.zab.interface import SnapshotLoader
 
 _PIECE_BYTES: Final = 1 << 16
 _OPEN_ACL_ID: Final = -1
+# ZooKeeper lists the ACLs before it walks the tree, so a znode may name one that came later. The
+# transaction that brought it is then replayed; until it is, the znode is closed to everyone.
+_UNLISTED: Final = Acl([(0, "world", "anyone")])
 
+# The sections, in order.
 _SESSIONS: Final = 0
 _ACLS: Final = 1
 _NODES: Final = 2
@@ -116,7 +120,7 @@ class Loader(SnapshotLoader):
                 self._acls[key] = Acl(decode_entries(take_acl(reader)))
             self._left -= 1
         if self._left == 0:
-            self._section += 1
+            self._section = _ACLS if self._section == _SESSIONS else _NODES
             self._left = -1
 
     def _read_node(self, reader: Reader) -> None:
@@ -149,8 +153,3 @@ class Loader(SnapshotLoader):
         node.owner = reader.int64()
         node.pzxid = reader.int64()
         return node
-
-
-# ZooKeeper lists the ACLs before it walks the tree, so a znode may name one that came later. The
-# transaction that brought it is then replayed; until it is, the znode is closed to everyone.
-_UNLISTED: Final = Acl([(0, "world", "anyone")])

@@ -106,9 +106,8 @@ class Znode:
         write_long(out, self.ctime)
         write_long(out, self.mtime)
         write_int(out, i64(self.version))
-        write_int(
-            out, wrap32(i64(self.creations) * 2 - count)
-        )  # Clients see deletions counted too.
+        # The cversion that clients see counts deletions too.
+        write_int(out, wrap32(i64(self.creations) * 2 - count))
         write_int(out, i64(self.aversion))
         write_long(out, self.owner if is_session(self.owner) else 0)
         write_int(out, self.size())

@@ -10,7 +10,7 @@ from zlib import adler32
 from librt.strings import read_i32_be, read_i64_be
 
 from mini_zk.storage.folder import Damaged, DataFile
-from mini_zk.storage.zxid import TXN_HEADER_SIZE, ZXID_OFFSET, follows
+from mini_zk.storage.zxid import TXN_HEADER_SIZE, ZXID_AT, follows
 from servers.core.storage import Disk
 
 LOG_HEADER: Final = b"ZKLG\x00\x00\x00\x02" + bytes(8)
@@ -46,7 +46,7 @@ class LogReader:
             if size >= TXN_HEADER_SIZE and self._fill(_PREFIX + size + 1):
                 txn = _entry_at(self._data, self._position)
                 if txn is not None:
-                    self._zxid = read_i64_be(txn, ZXID_OFFSET)
+                    self._zxid = read_i64_be(txn, ZXID_AT)
                     self.entry_offset = self.offset
                     self._advance(_PREFIX + size + 1)
                     return txn
@@ -117,7 +117,7 @@ def _is_torn(rest: bytes, last_zxid: int) -> bool:
 def _has_successor(rest: bytes, last_zxid: int) -> bool:
     start = rest.find(_BOUNDARY) + 1
     while 0 < start <= len(rest) - _PREFIX - TXN_HEADER_SIZE:
-        zxid: int = read_i64_be(rest, start + _PREFIX + ZXID_OFFSET)
+        zxid: int = read_i64_be(rest, start + _PREFIX + ZXID_AT)
         is_second = follows(zxid, last_zxid + 1) or follows(zxid - 1, last_zxid)
         if is_second and _entry_at(rest, start) is not None:
             return True

@@ -6,12 +6,18 @@ from librt.strings import read_i64_be
 
 LAST_COUNTER: Final = 0xFFFFFFFF
 LAST_EPOCH: Final = 0x7FFFFFFF
+
+# Offsets in the header that begins every transaction.
+SESSION_AT: Final = 0
+CXID_AT: Final = 8
+ZXID_AT: Final = 12
+TIME_AT: Final = 20
+TYPE_AT: Final = 28
 TXN_HEADER_SIZE: Final = 32
-ZXID_OFFSET: Final = 12
 
 
 def zxid_of(txn: bytes) -> int:
-    return read_i64_be(txn, ZXID_OFFSET)
+    return read_i64_be(txn, ZXID_AT)
 
 
 def epoch_of(zxid: int) -> int:

@@ -1,7 +1,5 @@
 """The leader's part in a write: it turns each request into exactly one proposed transaction."""
 
-from typing import Final
-
 from librt.strings import BytesWriter
 from mypy_extensions import i64
 
@@ -11,6 +9,7 @@ from mini_zk.auth.guard import Guard
 from mini_zk.config.settings import Config
 from mini_zk.errors import Refused
 from mini_zk.jute import (
+    KEPT_BUFFER_BYTES,
     JuteError,
     Reader,
     begin_frame,
@@ -26,8 +25,6 @@ from mini_zk.writes.operation import Operation, read_multi, read_operation
 from mini_zk.writes.prepare import Preparer
 from mini_zk.zab.interface import Ensemble, Identities, ReconfigRefused
 from servers.core.host import Host
-
-_KEPT_BUFFER_BYTES: Final = 1 << 16
 
 
 class Proposer:
@@ -98,7 +95,7 @@ class Proposer:
 
     def _propose(self) -> None:
         txn = self._out.getvalue()
-        if len(txn) > _KEPT_BUFFER_BYTES:
+        if len(txn) > KEPT_BUFFER_BYTES:
             self._out = BytesWriter()
         self._ensemble.propose(txn)
         self._preparer.pending.sweep()

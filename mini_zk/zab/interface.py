@@ -1,7 +1,7 @@
 """The contract between ZAB and the state machine that it replicates.
 
 A transaction is the bytes of a log entry: the 32-byte header (session, cxid, zxid, time, type),
-the record, and perhaps a trailing digest. ZAB reads only the zxid and a reconfig's member list.
+the record, and perhaps a trailing digest. ZAB reads the zxid, the type and a reconfig's members.
 
 No `Ensemble` method calls the machine back before it returns, and ZAB never calls the machine from
 a turn-end callback. ZAB's own turn-end callback, registered by `Ensemble.start`, writes and sends

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from struct import pack
 from typing import Final
 
+from mini_zk import errors
+from mini_zk import opcodes as op
 from mini_zk.jute import JuteError, Reader
 from mini_zk.storage.zxid import LAST_COUNTER, LAST_EPOCH, counter_of, epoch_of, epoch_start
 from mini_zk.zab import packets, reconfig
@@ -78,14 +80,14 @@ class Leader(Role):
     def plan_reconfig(self, joining: str, leaving: str, members: str, from_version: int) -> bytes:
         active = self._configuration.active
         if self._configuration.proposed is not None:
-            raise ReconfigRefused(reconfig.RECONFIG_IN_PROGRESS, "another reconfig is under way")
+            raise ReconfigRefused(errors.RECONFIG_IN_PROGRESS, "another reconfig is under way")
         if from_version not in (-1, active.version):
-            raise ReconfigRefused(reconfig.BAD_VERSION, f"the version is {active.version:x}")
+            raise ReconfigRefused(errors.BAD_VERSION, f"the version is {active.version:x}")
         min_voters = 2 if self._settings.standalone_enabled else 1
         requested = reconfig.requested_membership(active, joining, leaving, members, min_voters)
         if not requested.is_quorum(self._acknowledging()):
             reason = "no quorum of the new membership is connected and up to date"
-            raise ReconfigRefused(reconfig.NEW_CONFIG_NO_QUORUM, reason)
+            raise ReconfigRefused(errors.NEW_CONFIG_NO_QUORUM, reason)
         return requested.with_version(self.broadcast.proposed_zxid + 1).text().encode()
 
     def sync(self, done: Callable[[], None]) -> None:
@@ -164,7 +166,7 @@ class Leader(Role):
         session = reader.int64()
         cxid = reader.int32()
         opcode = reader.int32()
-        if opcode == packets.SYNC_OPCODE:
+        if opcode == op.SYNC:
             self._sync_for(feed)
         else:
             who = feed.packets.who

@@ -7,6 +7,7 @@ from typing import Final
 
 from librt.strings import BytesWriter
 
+from mini_zk import opcodes as op
 from mini_zk.jute import JuteError, Reader
 from mini_zk.storage.zxid import (
     TXN_HEADER_SIZE,
@@ -73,7 +74,7 @@ class Learner(Role):
     def sync(self, session: int, cxid: int, body: bytes, done: Callable[[], None]) -> None:
         if self._awaiting == _PROPOSALS:
             self._syncs.append(done)
-            write_request(self._out, session, cxid, packets.SYNC_OPCODE, body, [])
+            write_request(self._out, session, cxid, op.SYNC, body, [])
 
     def revalidate(self, session: int, timeout_ms: int, done: Callable[[bool], None]) -> None:
         if self._awaiting == _PROPOSALS:

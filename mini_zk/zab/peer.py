@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
+from mini_zk import errors
 from mini_zk.zab.configuration import Configuration
 from mini_zk.zab.election import Election
 from mini_zk.zab.feed import SYNCED
@@ -22,7 +23,6 @@ from mini_zk.zab.leader import Leader
 from mini_zk.zab.learner import Learner
 from mini_zk.zab.membership import Membership
 from mini_zk.zab.quorum_port import QuorumPort
-from mini_zk.zab.reconfig import RECONFIG_DISABLED, UNIMPLEMENTED
 from mini_zk.zab.role import Replica, Role, Transitions
 from servers.core.host import Fatal, Host
 
@@ -86,10 +86,10 @@ class Peer(Ensemble):
     def plan_reconfig(self, joining: str, leaving: str, members: str, from_version: int) -> bytes:
         role = self.role
         if not self._settings.reconfig_enabled:
-            raise ReconfigRefused(RECONFIG_DISABLED, "reconfigEnabled is false")
+            raise ReconfigRefused(errors.RECONFIG_DISABLED, "reconfigEnabled is false")
         if self._standalone or not isinstance(role, Leader):
             raise ReconfigRefused(
-                UNIMPLEMENTED, "only the leader of an ensemble can reconfigure it"
+                errors.UNIMPLEMENTED, "only the leader of an ensemble can reconfigure it"
             )
         return role.plan_reconfig(joining, leaving, members, from_version)
 

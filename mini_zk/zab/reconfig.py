@@ -4,8 +4,10 @@ from typing import Final
 
 from librt.strings import read_i32_be
 
+from mini_zk import errors
+from mini_zk import opcodes as op
 from mini_zk.jute import JuteError, Reader
-from mini_zk.storage.zxid import TXN_HEADER_SIZE
+from mini_zk.storage.zxid import TXN_HEADER_SIZE, TYPE_AT
 from mini_zk.zab.interface import ReconfigRefused
 from mini_zk.zab.membership import (
     Member,
@@ -15,19 +17,11 @@ from mini_zk.zab.membership import (
 )
 from mini_zk.zab.packets import ProtocolError
 
-UNIMPLEMENTED: Final = -6
-BAD_ARGUMENTS: Final = -8
-NEW_CONFIG_NO_QUORUM: Final = -13
-RECONFIG_IN_PROGRESS: Final = -14
-BAD_VERSION: Final = -103
-RECONFIG_DISABLED: Final = -123
-
-_RECONFIG_OPCODE: Final = 16
 _MAX_MEMBERS: Final = 255
 
 
 def is_reconfig(txn: bytes) -> bool:
-    return read_i32_be(txn, TXN_HEADER_SIZE - 4) == _RECONFIG_OPCODE
+    return read_i32_be(txn, TYPE_AT) == op.RECONFIG
 
 
 def membership_in(txn: bytes) -> Membership:
@@ -57,7 +51,7 @@ def requested_membership(
             requested = _changed(current, _items(joining), _items(leaving))
         _check(requested, min_voters)
     except ValueError as error:
-        raise ReconfigRefused(BAD_ARGUMENTS, str(error)) from error
+        raise ReconfigRefused(errors.BAD_ARGUMENTS, str(error)) from error
     return requested
 
 

@@ -9,7 +9,6 @@ from mini_zk.zab.interface import Settings, StateMachine
 from servers.core.host import Host, Job
 
 _HOUR_MS: Final = 3_600_000
-_MIN_RETAINED: Final = 3
 
 
 class Snapshots:
@@ -77,7 +76,7 @@ class Snapshots:
         if hours <= 0:
             return
         self._host.clock.call_later(hours * _HOUR_MS, lambda: self.keep_purging(logs))
-        retained = max(self._settings.snap_retain_count, _MIN_RETAINED)
+        retained = self._settings.snap_retain_count
         try:
             self._purge(purgeable(self._folder, logs, retained)[::-1])
         except OSError as error:
