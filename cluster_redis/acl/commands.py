@@ -37,9 +37,10 @@ class AclCommands:
             raise CommandError("ERR Usernames can't contain spaces or null characters")
         try:
             rules = join_selectors(argv[3:])
-        except UnmatchedParenthesis as error:
-            message = b"ERR Unmatched parenthesis in acl selector starting at '%b'." % error.word
-            raise CommandError(message) from None
+        except UnmatchedParenthesis as unmatched:
+            raise CommandError(
+                b"ERR Unmatched parenthesis in acl selector starting at '%b'." % unmatched.word
+            ) from None
         known = self._access.users.get(name)
         user = self._access.new_user(name) if known is None else known.copy()
         for rule in rules:

@@ -64,8 +64,8 @@ def _build(user: User, words: list[bytes]) -> list[str]:
         return ["Usernames can't contain spaces or null characters"]
     try:
         rules = join_selectors(words)
-    except UnmatchedParenthesis as error:
-        return [str(error)]
+    except UnmatchedParenthesis as unmatched:
+        return [str(unmatched)]
     problems: list[str] = []
     for number, rule in enumerate(rules, 1):
         try:

@@ -150,8 +150,8 @@ class AofSource(Source):
                     return False
             except (CorruptData, ProtocolError) as error:
                 self._on_damage(str(error))
-            except OSError as error:
-                raise self._error(reason_of(error)) from None
+            except OSError as failure:
+                raise self._error(reason_of(failure)) from None
             self._earlier_bytes += self._file_size
             self._index += 1
             self.close()

@@ -163,8 +163,8 @@ class StorageCommands:
         dataset.clear()
         try:
             source.load_all()
-        except LoadError as error:
-            raise Fatal(str(error)) from None
+        except LoadError as damage:
+            raise Fatal(str(damage)) from None
         propagation.suspended = False
         self._snapshots.forget_changes()
         self._engine.host.log.notice("Append Only File loaded by DEBUG LOADAOF")

@@ -59,8 +59,8 @@ class RdbSource(Source):
             return self.loader.step(budget_bytes)
         except CorruptData as error:
             raise self._error(str(error)) from None
-        except OSError as error:
-            raise self._error(reason_of(error)) from None
+        except OSError as failure:
+            raise self._error(reason_of(failure)) from None
 
     def install(self) -> None:
         try:

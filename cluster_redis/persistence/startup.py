@@ -148,8 +148,8 @@ class Startup:
         self._engine.keyspace.propagation.suspended = False
         try:
             proceed()
-        except LoadError as error:
-            raise Fatal(str(error)) from None
+        except LoadError as damage:
+            raise Fatal(str(damage)) from None
         except OSError as error:
             raise Fatal(f"Can't open the append-only file: {error}") from None
         self._engine.executor.end_step(atomic=False)

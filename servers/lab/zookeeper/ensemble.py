@@ -171,8 +171,8 @@ class ZooKeeperEnsemble(Topology[ZooKeeperNode]):
                 self.superuser().reconfig(joining, leaving, None)
             except (ConnectionLoss, NewConfigNoQuorumError) as error:
                 raise NotYet(f"it failed with {error!r}") from None
-            except KazooException as error:
-                raise LabError(f"the ensemble refuses the reconfig: {error!r}") from None
+            except KazooException as refusal:
+                raise LabError(f"the ensemble refuses the reconfig: {refusal!r}") from None
 
         wait_for("a reconfig", attempt)
 
