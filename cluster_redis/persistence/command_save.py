@@ -6,6 +6,7 @@ from typing import Final
 from librt.strings import BytesWriter
 
 from cluster_redis.persistence.array_codec import array_commands
+from cluster_redis.persistence.files import PIECE_BYTES
 from cluster_redis.persistence.hash_codec import deadline_commands
 from cluster_redis.persistence.rdb_save import Contents, Sink
 from cluster_redis.persistence.stream_codec import stream_commands
@@ -20,7 +21,6 @@ from cluster_redis.values.sorted_sets import SortedSetValue
 from cluster_redis.values.stream.stream import Stream
 from cluster_redis.values.strings import string_of
 
-_PIECE_BYTES: Final = 1 << 20
 _ARGUMENTS_PER_COMMAND: Final = 128
 
 
@@ -28,7 +28,7 @@ def write_commands(contents: Contents, sink: Sink) -> None:
     out = BytesWriter()
     for argv in _commands(contents):
         write_command(out, argv)
-        if len(out) >= _PIECE_BYTES:
+        if len(out) >= PIECE_BYTES:
             sink(out.getvalue())
             out.truncate(0)
     sink(out.getvalue())

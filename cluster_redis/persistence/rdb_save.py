@@ -24,6 +24,7 @@ from cluster_redis.persistence.rdb_format import (
 from cluster_redis.persistence.rdb_writer import RdbWriter
 from cluster_redis.persistence.value_codec import type_of, write_value
 from cluster_redis.values.base import NO_DEADLINE
+from cluster_redis.version import REDIS_VERSION
 from servers.core.version import NAME, VERSION
 
 WRITER_FIELD: Final = f"{NAME}-ver".encode()
@@ -55,7 +56,11 @@ def write_rdb(contents: Contents, config: Config, sink: Sink) -> None:
     out = _Summed(sink, config.rdbchecksum and bool(dbs or contents.libraries))
     writer = RdbWriter(config.rdbcompression, out.write)
     writer.write_raw(b"REDIS%04d" % max([PORTABLE_VERSION] + [_version_of(db) for db in dbs]))
-    fields = {b"redis-ver": b"8.8.0", b"redis-bits": b"64", WRITER_FIELD: VERSION.encode()}
+    fields = {
+        b"redis-ver": REDIS_VERSION.encode(),
+        b"redis-bits": b"64",
+        WRITER_FIELD: VERSION.encode(),
+    }
     for name, text in (fields | contents.fields).items():
         writer.write_byte(OP_AUX)
         writer.write_string(name)

@@ -1,16 +1,13 @@
 """FCALL and FUNCTION."""
 
-from typing import Final
-
+from cluster_redis.admin.containers import UNORDERED, VARYING, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, Handler, family
 from cluster_redis.engine.flags import (
     ACL_SCRIPTING,
     ALLOW_BUSY,
     DENY_OOM,
-    LOADING,
     NO_SCRIPT,
-    STALE,
     WRITE,
 )
 from cluster_redis.persistence.footer import seal, unseal
@@ -18,21 +15,18 @@ from cluster_redis.persistence.rdb_format import OP_FUNCTION, OP_FUNCTION_PRE_GA
 from cluster_redis.persistence.rdb_reader import RdbReader
 from cluster_redis.persistence.rdb_writer import RdbWriter
 from cluster_redis.resp.errors import CommandError, bad_subcommand
-from cluster_redis.resp.reply import OK, Reply, Set, Status, help_lines, map_of
+from cluster_redis.resp.reply import OK, Reply, Set, Status, map_of
 from cluster_redis.scripting.flags import FLAGS_BY_NAME, command_flags
 from cluster_redis.scripting.interpreter import Interpreter, check_flush_mode, parse_key_count
 from cluster_redis.scripting.libraries import FunctionLibraries, Library
 from cluster_redis.scripting.runner import Runner, Script, busy_message
-from cluster_redis.scripting.scripts import caller_command
+from cluster_redis.scripting.scripts import ON_EVERY_SHARD, caller_command
 from cluster_redis.text.glob import glob_match
 
-_ON_EVERY_SHARD: Final = "request_policy:all_shards response_policy:"
-_STATS_TIPS: Final = "nondeterministic_output " + _ON_EVERY_SHARD + "special"
 
-
-def _writer(name: bytes, handler: Handler, arity: int, flags: int, summary: str) -> Command:
-    tips = _ON_EVERY_SHARD + "all_succeeded"
-    return Command(name, handler, arity, flags | WRITE | NO_SCRIPT, [], summary, tips=tips)
+def _writer(usage: str, handler: Handler, arity: int, flags: int, summary: str) -> Subcommand:
+    tips = ON_EVERY_SHARD + "all_succeeded"
+    return Subcommand(usage, handler, arity, flags | WRITE | NO_SCRIPT, summary, tips)
 
 
 class Functions:
@@ -44,36 +38,46 @@ class Functions:
     def commands(self) -> list[Command]:
         while_busy = NO_SCRIPT | ALLOW_BUSY
         subcommands = [
-            _writer(b"load", self._load, -3, DENY_OOM, "Add or replace a library."),
-            _writer(b"delete", self._delete, 3, 0, "Drop a library."),
-            _writer(b"flush", self._flush, -2, 0, "Drop every library."),
-            _writer(b"restore", self._restore, -3, DENY_OOM, "Load what FUNCTION DUMP gave."),
-            Command(b"dump", self._dump, 2, NO_SCRIPT, [], "Serialize every library."),
-            Command(
-                b"list",
-                self._list,
-                -2,
-                NO_SCRIPT,
-                [],
-                "Describe the libraries.",
-                tips="nondeterministic_output_order",
-            ),
-            Command(b"stats", self._stats, 2, while_busy, [], "Show what runs.", tips=_STATS_TIPS),
-            Command(
-                b"kill",
+            _writer("DELETE <library>", self._delete, 3, 0, "Drops a library and its functions."),
+            Subcommand("DUMP", self._dump, 2, NO_SCRIPT, "Gives every library, for RESTORE."),
+            _writer("FLUSH [ASYNC|SYNC]", self._flush, -2, 0, "Drops every library."),
+            Subcommand(
+                "KILL",
                 self._kill,
                 2,
                 while_busy,
-                [],
-                "Stop a function that has not written.",
-                tips=_ON_EVERY_SHARD + "one_succeeded",
+                "Stops the running function, if it has written nothing.",
+                ON_EVERY_SHARD + "one_succeeded",
             ),
-            Command(b"help", _help, 2, LOADING | STALE, [], "List the subcommands."),
+            Subcommand(
+                "LIST [LIBRARYNAME <pattern>] [WITHCODE]",
+                self._list,
+                -2,
+                NO_SCRIPT,
+                "Describes the libraries and their functions.",
+                UNORDERED,
+            ),
+            _writer("LOAD [REPLACE] <code>", self._load, -3, DENY_OOM, "Adds a library."),
+            _writer(
+                "RESTORE <payload> [FLUSH|APPEND|REPLACE]",
+                self._restore,
+                -3,
+                DENY_OOM,
+                "Loads dumped libraries: in place of all, beside them, or over their namesakes.",
+            ),
+            Subcommand(
+                "STATS",
+                self._stats,
+                2,
+                while_busy,
+                "Shows the running function, and counts libraries and functions.",
+                f"{VARYING} {ON_EVERY_SHARD}special",
+            ),
         ]
         commands = [
-            caller_command(b"fcall", self._fcall, self._flags, "Call a function."),
-            caller_command(b"fcall_ro", self._fcall_ro, self._flags, "Call a read-only function."),
-            Command(b"function", None, -2, summary="Manage libraries.", subcommands=subcommands),
+            caller_command(b"fcall", self._fcall, self._flags, "Calls a function."),
+            caller_command(b"fcall_ro", self._fcall_ro, self._flags, "Calls a read-only function."),
+            container(b"function", "Manages libraries.", subcommands),
         ]
         return family("scripting", ACL_SCRIPTING, commands)
 
@@ -220,27 +224,3 @@ def _describe(library: Library, with_code: bool) -> Reply:
     if with_code:
         fields["library_code"] = library.source
     return map_of(fields)
-
-
-def _help(call: Call, argv: list[bytes]) -> Reply:
-    return help_lines(
-        "FUNCTION",
-        [
-            "DELETE <library>",
-            "    Drop a library and its functions.",
-            "DUMP",
-            "    Serialize every library, for RESTORE.",
-            "FLUSH [ASYNC|SYNC]",
-            "    Drop every library.",
-            "KILL",
-            "    Stop the running function, if it has written nothing.",
-            "LIST [LIBRARYNAME <pattern>] [WITHCODE]",
-            "    Describe the libraries and their functions.",
-            "LOAD [REPLACE] <code>",
-            "    Add the library that the code's first line names.",
-            "RESTORE <payload> [FLUSH|APPEND|REPLACE]",
-            "    Load dumped libraries: in place of all, beside them, or over their namesakes.",
-            "STATS",
-            "    Show the running function, and count libraries and functions.",
-        ],
-    )

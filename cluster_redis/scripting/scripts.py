@@ -3,12 +3,12 @@
 from collections import OrderedDict
 from typing import Final
 
+from cluster_redis.admin.containers import ON_ALL_NODES, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, FlagFinder, Handler, family
 from cluster_redis.engine.flags import (
     ACL_SCRIPTING,
     ALLOW_BUSY,
-    LOADING,
     MAY_REPLICATE,
     NO_MANDATORY_KEYS,
     NO_SCRIPT,
@@ -18,7 +18,7 @@ from cluster_redis.engine.flags import (
 )
 from cluster_redis.engine.keyspec import ACCESS, RO, RW, UPDATE, counted_keys
 from cluster_redis.resp.errors import NOT_AN_INTEGER, CommandError
-from cluster_redis.resp.reply import OK, Reply, help_lines
+from cluster_redis.resp.reply import OK, Reply
 from cluster_redis.scripting.flags import command_flags, split_script
 from cluster_redis.scripting.interpreter import Interpreter, check_flush_mode, parse_key_count
 from cluster_redis.scripting.runner import Runner, Script
@@ -28,8 +28,8 @@ _MAX_UNREQUESTED: Final = 500
 _DIGEST_LENGTH: Final = 40
 _ENTRY_BYTES: Final = 200
 _NO_SCRIPT: Final = "NOSCRIPT No matching script. Please use EVAL."
-_ON_EVERY_SHARD: Final = "request_policy:all_shards response_policy:"
-_ON_EVERY_NODE: Final = "request_policy:all_nodes response_policy:all_succeeded"
+
+ON_EVERY_SHARD: Final = "request_policy:all_shards response_policy:"  # The policy follows.
 
 
 def caller_command(name: bytes, handler: Handler, find_flags: FlagFinder, summary: str) -> Command:
@@ -55,47 +55,43 @@ class Scripts:
     def commands(self) -> list[Command]:
         by_source, by_digest = self._flags_by_source, self._flags_by_digest
         subcommands = [
-            Command(
-                b"load",
-                self._load,
-                3,
-                NO_SCRIPT | STALE,
-                [],
-                "Cache a script.",
-                tips=_ON_EVERY_NODE,
-            ),
-            Command(
-                b"exists",
+            Subcommand("DEBUG NO", _debug, 3, NO_SCRIPT, "Keeps the debugger off: there is none."),
+            Subcommand(
+                "EXISTS <sha1> ...",
                 self._exists,
                 -3,
                 NO_SCRIPT,
-                [],
-                "Tell which scripts are cached.",
-                tips=_ON_EVERY_SHARD + "agg_logical_and",
+                "Tells which scripts are cached.",
+                ON_EVERY_SHARD + "agg_logical_and",
             ),
-            Command(
-                b"flush", self._flush, -2, NO_SCRIPT, [], "Empty the cache.", tips=_ON_EVERY_NODE
+            Subcommand(
+                "FLUSH [ASYNC|SYNC]", self._flush, -2, NO_SCRIPT, "Empties the cache.", ON_ALL_NODES
             ),
-            Command(
-                b"kill",
+            Subcommand(
+                "KILL",
                 self._kill,
                 2,
                 NO_SCRIPT | ALLOW_BUSY,
-                [],
-                "Stop a script that has not written.",
-                tips=_ON_EVERY_SHARD + "one_succeeded",
+                "Stops the running script, if it has written nothing.",
+                ON_EVERY_SHARD + "one_succeeded",
             ),
-            Command(b"debug", _debug, 3, NO_SCRIPT, [], "Keep the Lua debugger off."),
-            Command(b"help", _help, 2, LOADING | STALE, [], "List the subcommands."),
+            Subcommand(
+                "LOAD <script>",
+                self._load,
+                3,
+                NO_SCRIPT | STALE,
+                "Caches a script, and gives its digest.",
+                ON_ALL_NODES,
+            ),
         ]
         commands = [
-            caller_command(b"eval", self._eval, by_source, "Run a Lua script."),
-            caller_command(b"eval_ro", self._eval_ro, by_source, "Run a script that only reads."),
-            caller_command(b"evalsha", self._evalsha, by_digest, "Run a cached script."),
+            caller_command(b"eval", self._eval, by_source, "Runs a Lua script."),
+            caller_command(b"eval_ro", self._eval_ro, by_source, "Runs a script that only reads."),
+            caller_command(b"evalsha", self._evalsha, by_digest, "Runs a cached script."),
             caller_command(
-                b"evalsha_ro", self._evalsha_ro, by_digest, "Run a cached script that only reads."
+                b"evalsha_ro", self._evalsha_ro, by_digest, "Runs a cached script that only reads."
             ),
-            Command(b"script", None, -2, summary="Manage Lua scripts.", subcommands=subcommands),
+            container(b"script", "Manages Lua scripts.", subcommands),
         ]
         return family("scripting", ACL_SCRIPTING, commands)
 
@@ -192,21 +188,3 @@ def _debug(call: Call, argv: list[bytes]) -> Reply:
     if mode != b"NO":
         raise CommandError("ERR Use SCRIPT DEBUG YES/SYNC/NO")
     return OK
-
-
-def _help(call: Call, argv: list[bytes]) -> Reply:
-    return help_lines(
-        "SCRIPT",
-        [
-            "DEBUG NO",
-            "    Keep the debugger off. This server has none to turn on.",
-            "EXISTS <sha1> [<sha1> ...]",
-            "    Tell for each digest whether its script is cached.",
-            "FLUSH [ASYNC|SYNC]",
-            "    Empty the script cache.",
-            "KILL",
-            "    Stop the running script, if it has written nothing.",
-            "LOAD <script>",
-            "    Cache a script, and give its digest.",
-        ],
-    )
