@@ -200,3 +200,12 @@ def test_the_guarded_table_functions_still_work(r):
         return {table.remove(items, 1), table.remove(items), items[1], #items}
     """
     assert r("EVAL", script, 0) == [b"front", -1, -30000, 29999]
+
+
+@pytest.mark.parametrize("seed", ["1/0", "-1/0", "0/0"])
+def test_a_seed_that_is_no_number_counts_as_zero(r, seed):
+    draws = []
+    for given in ("0", seed):
+        r("EVAL", f"math.randomseed({given})", 0)
+        draws.append(r("EVAL", "return math.random(1000000)", 0))
+    assert draws == [170_829, 170_829]

@@ -11,6 +11,8 @@ local high, low
 
 local function randomseed(seed)
   local state = support.check_integer(seed, 1, "randomseed") % 2 ^ 32 * 2 ^ 16 + 0x330E
+  -- An infinite seed gives NaN, which would stay for the scripts of every client.
+  if state ~= state then state = 0x330E end
   high, low = floor(state / HALF), state % HALF
 end
 randomseed(host.seed)
