@@ -23,12 +23,19 @@ from cluster_redis.engine.flags import (
 )
 from cluster_redis.engine.keyspec import RO, key_range
 from cluster_redis.engine.parts import Engine
-from cluster_redis.resp.encode import encode_reply
+from cluster_redis.resp.encode import ReplyTooLarge, encode_reply
 from cluster_redis.resp.errors import CommandError
 from cluster_redis.resp.reply import NULL_ARRAY, OK, Encoded, Reply
 
 _ALWAYS: Final = NO_SCRIPT | LOADING | STALE
 _QUICK: Final = _ALWAYS | FAST | ALLOW_BUSY
+
+
+def _in_protocol(reply: Reply, protocol: int) -> Reply:
+    try:
+        return Encoded(encode_reply(reply, protocol))
+    except ReplyTooLarge:
+        return reply  # It is refused where it is sent, once the whole transaction has run.
 
 
 class Transactions:
@@ -101,7 +108,7 @@ class Transactions:
             if client.protocol != protocol:
                 # HELLO changes the form of the later replies only.
                 for index in range(encoded, len(replies)):
-                    replies[index] = Encoded(encode_reply(replies[index], protocol))
+                    replies[index] = _in_protocol(replies[index], protocol)
                 encoded = len(replies)
             replies.append(reply)
         return replies

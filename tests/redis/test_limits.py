@@ -152,6 +152,16 @@ def test_a_reply_that_will_be_too_large_is_refused_before_it_is_built():
         encode.encode_reply([bytes(MEGABYTE)] * 2049, 2)
 
 
+@pytest.mark.parametrize("also", ["HELLO 3", "HOTKEYS START METRICS 1 NET"])
+def test_a_reply_that_is_too_large_does_not_cut_its_transaction_short(sim, machine, r, also):
+    r("SET", "big", bytes(MEGABYTE))
+    greedy, huge = sim.client(machine), "MGET" + " big" * 3000
+    for command in ("MULTI", huge, also, huge, "SET last 1"):
+        greedy(command)
+    assert greedy.error("EXEC").startswith("ERR the command ran, but its reply exceeds 2 GiB")
+    assert r("GET last") == b"1"
+
+
 @pytest.mark.skipif(describe_build() == "compiled", reason="a compiled limit cannot be lowered")
 def test_a_nested_reply_is_refused_once_it_has_grown_too_large(monkeypatch):
     monkeypatch.setattr(encode, "_LARGEST_OUTPUT", 20 * MEGABYTE)
