@@ -1,7 +1,7 @@
 """The MEMORY command and INFO's memory section."""
 
 import sys
-from typing import Final
+from typing import Final, cast
 
 from cluster_redis.admin.containers import VARYING, Subcommand, container
 from cluster_redis.engine.call import Call
@@ -19,14 +19,17 @@ from cluster_redis.text.sizes import human_bytes
 
 _INDEX_BYTES_PER_KEY: Final = 8
 _INDEX_BYTES_PER_DEADLINE: Final = 16
-_NAMED_OVERHEADS: Final = (
-    "replication.backlog",
-    "cluster.links",
-    "aof.buffer",
-    "lua.caches",
-    "functions.caches",
-    "script.VMs",
-)
+# The fields of MEMORY STATS that subsystems give to INFO, by their names there.
+_FROM_INFO: Final = {
+    "replication.backlog": "mem_replication_backlog",
+    "clients.slaves": "mem_clients_slaves",
+    "clients.normal": "mem_clients_normal",
+    "cluster.links": "mem_cluster_links",
+    "aof.buffer": "mem_aof_buffer",
+    "lua.caches": "used_memory_scripts_eval",
+    "functions.caches": "used_memory_functions",
+    "script.VMs": "used_memory_vm_total",
+}
 
 
 def _sized(name: str, size: int) -> dict[str, object]:
@@ -66,15 +69,10 @@ class MemoryReport:
             if (client.flags & CLIENT_REPLICA != 0) == of_replicas
         )
 
-    def _overheads(self) -> dict[str, int]:
-        measured = {name: measure() for name, measure in self._memory.overheads.items()}
-        return dict.fromkeys(_NAMED_OVERHEADS, 0) | measured
-
     def _info(self) -> dict[str, object]:
         engine, memory = self._engine, self._memory
         memory.measure()
         used, data, usage = memory.used(), engine.keyspace.memory(), engine.host.usage()
-        overheads = self._overheads()
         return {
             **_sized("used_memory", used),
             **_sized("used_memory_rss", usage.resident_bytes),
@@ -90,11 +88,9 @@ class MemoryReport:
             "mem_fragmentation_ratio": usage.resident_bytes / used,
             "mem_fragmentation_bytes": usage.resident_bytes - used,
             "mem_not_counted_for_evict": 0,
-            "mem_replication_backlog": overheads["replication.backlog"],
             "mem_clients_slaves": self._buffers(of_replicas=True),
             "mem_clients_normal": self._buffers(of_replicas=False),
-            "mem_cluster_links": overheads["cluster.links"],
-            "mem_aof_buffer": overheads["aof.buffer"],
+            "mem_cluster_links": 0,
             "mem_allocator": "pymalloc",
             "active_defrag_running": 0,
             "lazyfree_pending_objects": 0,
@@ -103,16 +99,14 @@ class MemoryReport:
 
     def stats(self, call: Call, argv: list[bytes]) -> Reply:
         memory, keyspace = self._memory, self._engine.keyspace
-        memory.measure()
+        info = self._engine.reports.info("memory")
         used, data, keys = memory.used(), keyspace.memory(), keyspace.size()
         resident = self._engine.host.usage().resident_bytes
         fields: dict[str, Reply] = {
             "peak.allocated": memory.peak,
             "total.allocated": used,
             "startup.allocated": STARTUP_BYTES,
-            "clients.slaves": self._buffers(of_replicas=True),
-            "clients.normal": self._buffers(of_replicas=False),
-            **self._overheads(),
+            **{name: cast(int, info[field]) for name, field in _FROM_INFO.items()},
         }
         for db in keyspace.dbs:
             if db.size():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.redis.durability.kit import follow, wait_level
 from tests.redis.harness import ReplyError
 
 SECRET_COMMANDS = [
@@ -101,6 +102,15 @@ def test_memory_follows_the_data(r):
     assert 100_000 < r("MEMORY USAGE k") < 101_000
     assert int(r.info("memory")["used_memory"]) - before >= r("MEMORY USAGE k")
     assert r("MEMORY USAGE absent") is None
+
+
+def test_memory_stats_count_the_backlog_and_the_interpreters(sim, machine, r):
+    wait_level(sim, machine, follow(sim, machine))
+    r("EVAL", "redis.call('SET', 'k', ARGV[1])", 0, "x" * 5000)
+    flat = r("MEMORY STATS")
+    stats = dict(zip(flat[::2], flat[1::2], strict=True))
+    assert stats[b"replication.backlog"] > 5000
+    assert stats[b"script.VMs"] == int(r.info("memory")["used_memory_vm_total"]) > 0
 
 
 def test_hot_keys_are_ranked_until_the_session_ends(sim, r):
