@@ -228,7 +228,6 @@ DIRECTIVES: Final = [
     Directive("cluster-slot-stats-enabled", kinds.SlotStatistics()),
     Directive("cluster-slot-migration-handoff-max-lag-bytes", _SIZE),
     Directive("cluster-slot-migration-write-pause-timeout", _LONG),
-    Directive("cluster-slot-migration-sync-buffer-drain-timeout", _LONG, HIDDEN),
     Directive("cluster-slot-migration-max-archived-tasks", Integer(1), HIDDEN),
     # Internals of the C implementation
     Directive("activedefrag", _BOOL, INERT, False),
@@ -244,6 +243,7 @@ DIRECTIVES: Final = [
     Directive("aof-rewrite-incremental-fsync", _BOOL, INERT, True),
     Directive("bgsave-cpulist bgsave_cpulist", _TEXT, INERT | FIXED, ""),
     Directive("bio-cpulist bio_cpulist", _TEXT, INERT | FIXED, ""),
+    Directive("cluster-slot-migration-sync-buffer-drain-timeout", _LONG, INERT | HIDDEN, 60000),
     Directive("crash-log-enabled", _BOOL, INERT, True),
     Directive("crash-memcheck-enabled", _BOOL, INERT, True),
     Directive("disable-thp", _BOOL, INERT | FIXED, True),

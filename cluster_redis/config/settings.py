@@ -217,7 +217,6 @@ class Config:
         self.cluster_slot_stats_enabled: list[str] = []  # Of cpu, net and mem.
         self.cluster_slot_migration_handoff_max_lag_bytes = 1 << 20
         self.cluster_slot_migration_write_pause_timeout = 10000
-        self.cluster_slot_migration_sync_buffer_drain_timeout = 60000
         self.cluster_slot_migration_max_archived_tasks = 32
 
     def mode(self) -> str:
