@@ -205,7 +205,7 @@ def test_the_guarded_table_functions_still_work(r):
 @pytest.mark.parametrize("seed", ["1/0", "-1/0", "0/0"])
 def test_a_seed_that_is_no_number_counts_as_zero(r, seed):
     draws = []
-    for given in ("0", seed):
-        r("EVAL", f"math.randomseed({given})", 0)
+    for text in ("0", seed):
+        r("EVAL", f"math.randomseed({text})", 0)
         draws.append(r("EVAL", "return math.random(1000000)", 0))
     assert draws == [170_829, 170_829]
