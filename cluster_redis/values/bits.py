@@ -6,7 +6,7 @@ from bitarray import bitarray
 from stringzilla import bytesum, translate
 
 _ONES_IN_BYTE: Final = bytes([byte.bit_count() for byte in range(256)])
-_COUNTED_AT_ONCE: Final = 16 * 1024  # Bytes: the copies of so many stay in the processor's cache.
+_COUNTED_AT_ONCE: Final = 64 * 1024  # Bytes: the counts of so many stay in the processor's cache.
 
 
 def read_bit(data: bytes | bytearray, offset: int) -> int:
@@ -46,7 +46,7 @@ def count_ones(data: bytes | bytearray, start: int, stop: int) -> int:
     total = 0
     # These two use vector instructions, which makes them several times faster than bitarray.
     for at in range(first, end, _COUNTED_AT_ONCE):
-        total += bytesum(translate(data[at : min(at + _COUNTED_AT_ONCE, end)], _ONES_IN_BYTE))
+        total += bytesum(translate(data, _ONES_IN_BYTE, False, at, min(at + _COUNTED_AT_ONCE, end)))
     before = data[first] >> (8 - (start & 7))
     after = data[end - 1] & ((1 << (end * 8 - stop)) - 1)
     return total - _ONES_IN_BYTE[before] - _ONES_IN_BYTE[after]

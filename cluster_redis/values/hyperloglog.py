@@ -8,12 +8,10 @@ six bits a register, least significant first. The sparse form is a series of run
     1vvvvvnn            n + 1 registers of value v + 1
 """
 
-from binascii import b2a_base64
 from math import inf, sqrt
 from typing import Final
 
-from bitarray import bitarray
-from librt.strings import BytesWriter, read_u64_le
+from librt.strings import BytesWriter, read_u64_le, write_i64_le
 from librt.vecs import vec
 from mypy_extensions import i64, u8, u64
 
@@ -35,15 +33,12 @@ _MAX_VALUE_RUN: Final = 4
 _MAX_SHORT_ZEROS: Final = 64
 _ALPHA: Final = 0.721347520444481703680
 
-# Base64 also cuts bytes into groups of six bits, so read backwards it unpacks the dense form.
-_BASE64: Final = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
-_FROM_BASE64: Final = bytes.maketrans(_BASE64, bytes(range(64)))
-
-# For each distance, the bits that a shift towards the low end fills from their own register.
-_SAME_REGISTER: Final = {
-    distance: bitarray("1" * (6 - distance) + "0" * distance, "little") * REGISTERS
-    for distance in (1, 2, 4)
-}
+# Six bytes of the dense form are a group of eight registers, which one machine word holds.
+_GROUP: Final = 8
+_GROUPS: Final = REGISTERS // _GROUP
+_GROUP_BYTES: Final = 6
+_EVEN_REGISTERS: Final = 0x03F03F03F03F
+_ABOVE_EVEN_REGISTERS: Final = 0x040040040040
 
 # Compiled `u64` wraps by itself; the mask does the same for the interpreter.
 _MASK: Final[u64] = 0xFFFFFFFFFFFFFFFF
@@ -97,15 +92,22 @@ def add(sketch: bytearray, element: bytes, max_sparse_bytes: int) -> bool:
 
 def registers_of(sketch: bytearray) -> bytes:
     """One byte a register."""
-    return _unpacked_backwards(sketch if is_dense(sketch) else union_of([sketch]))[::-1]
+    dense = bytes(union_of([sketch]))
+    registers = BytesWriter()
+    for number in range(i64(_GROUPS)):
+        group = _group_at(dense, number)
+        for within in range(i64(_GROUP)):
+            registers.append(u8(group >> 6 * within & 63))
+    return registers.getvalue()
 
 
 def union_of(sketches: list[bytearray]) -> bytearray:
     """A dense sketch with the highest value of each register."""
     dense = [sketch for sketch in sketches if is_dense(sketch)]
-    union = bytearray(dense[0]) if dense else bytearray(_MAGIC.ljust(_DENSE_SIZE, b"\0"))
+    merged = bytes(dense[0]) if dense else _MAGIC.ljust(_DENSE_SIZE, b"\0")
     for sketch in dense[1:]:
-        _raise_to_dense(union, sketch)
+        merged = _dense_union(merged, bytes(sketch))
+    union = bytearray(merged)
     for sketch in sketches:
         if not is_dense(sketch):
             _raise_to_runs(union, bytes(sketch))
@@ -117,11 +119,14 @@ def absorb(sketch: bytearray, union: bytearray, dense: bool, max_sparse_bytes: i
     if dense:
         _take_registers(sketch, union)
     else:
-        registers = registers_of(union)
-        for index in range(i64(REGISTERS)):
-            rank: i64 = registers[index]
-            if rank > 0:
-                _raise_register(sketch, index, rank, max_sparse_bytes)
+        own, wanted = bytes(union_of([sketch])), bytes(union)
+        for number in range(i64(_GROUPS)):
+            group = _group_at(wanted, number)
+            rising = group ^ _group_at(own, number)
+            for within in range(i64(_GROUP if rising else 0)):
+                if rising >> 6 * within & 63:
+                    rank = group >> 6 * within & 63
+                    _raise_register(sketch, number * _GROUP + within, rank, max_sparse_bytes)
     mark_stale(sketch)
 
 
@@ -160,13 +165,15 @@ def estimate(sketch: bytearray) -> int:
 def _histogram(sketch: bytearray) -> vec[i64]:
     """How many registers hold each value."""
     histogram = vec[i64]([0] * 64)
-    if is_dense(sketch):
-        registers = _unpacked_backwards(sketch)
-        for index in range(i64(REGISTERS)):
-            rank: i64 = registers[index]
-            histogram[rank] += 1
-        return histogram
     data = bytes(sketch)
+    if is_dense(sketch):
+        for number in range(i64(_GROUPS)):
+            group = _group_at(data, number)
+            while group:
+                histogram[group & 63] += 1
+                group >>= 6
+        histogram[0] = REGISTERS - sum(histogram[1:])  # The loop skips a group's last zeros.
+        return histogram
     position: i64 = _HEADER
     _check_runs(data)
     while position < len(data):
@@ -222,25 +229,28 @@ def _murmur64a(data: bytes) -> u64:
     return state ^ state >> 47
 
 
-def _unpacked_backwards(dense: bytearray) -> bytes:
-    return b2a_base64(dense[: _HEADER - 1 : -1], newline=False).translate(_FROM_BASE64)
+def _group_at(dense: bytes, number: i64) -> i64:
+    """Read together with the two bytes before it, since the last group has none after it."""
+    return i64(read_u64_le(dense, _HEADER - 2 + number * _GROUP_BYTES) >> 16)
 
 
-def _raise_to_dense(dense: bytearray, other: bytearray) -> None:
-    """Compare all registers at once: the higher is the one that has the top differing bit."""
-    ours = bitarray(buffer=memoryview(dense)[_HEADER:], endian="little")
-    theirs = bitarray(buffer=memoryview(other)[_HEADER:], endian="little")
-    differing = ours ^ theirs
-    reach = _filled_downwards(differing)
-    top = reach ^ (reach << 1 & _SAME_REGISTER[1])
-    ours ^= differing & _filled_downwards(top & theirs)
+def _dense_union(first: bytes, second: bytes) -> bytes:
+    out = BytesWriter()
+    out.write(first[:_HEADER])
+    for number in range(i64(_GROUPS)):
+        one, other = _group_at(first, number), _group_at(second, number)
+        write_i64_le(out, _higher_even(one, other) | _higher_even(one >> 6, other >> 6) << 6)
+        out.truncate(_HEADER + (number + 1) * _GROUP_BYTES)
+    return out.getvalue()
 
 
-def _filled_downwards(bits: bitarray) -> bitarray:
-    """In each register, set every bit below the highest one that is set."""
-    for distance, mask in _SAME_REGISTER.items():
-        bits = bits | (bits << distance & mask)
-    return bits
+def _higher_even(one: i64, other: i64) -> i64:
+    """The higher of two groups' registers 0, 2, 4 and 6, compared in one subtraction."""
+    one &= _EVEN_REGISTERS
+    other &= _EVEN_REGISTERS
+    # The bit above a register survives where nothing had to be borrowed from it.
+    at_least = ((one | _ABOVE_EVEN_REGISTERS) - other) & _ABOVE_EVEN_REGISTERS
+    return other ^ ((one ^ other) & (at_least - (at_least >> 6)))
 
 
 def _take_registers(sketch: bytearray, dense: bytearray) -> None:
