@@ -1,6 +1,6 @@
 """The x87 80-bit arithmetic behind INCRBYFLOAT, so that 0.1 + 0.2 prints as 0.3 here too."""
 
-from typing import Final
+from typing import Final, final
 
 from cluster_redis.resp.errors import NOT_A_FLOAT, CommandError
 from cluster_redis.text.numbers import DECIMAL, HEXADECIMAL, INFINITY, is_plain_decimal, to_int
@@ -12,9 +12,11 @@ _MAX_TEXT: Final = 5 * 1024
 _MAX_SCALE: Final = 40_000  # Past this, no text of the allowed length is in range.
 _DECIMALS: Final = 17
 _DECIMAL_SCALE: Final[int] = 10**_DECIMALS
+_SHORT_LIMIT: Final = 10**16
 _DIGITS_AT_ONCE: Final = 4000  # Python refuses to convert more than 4300.
 
 
+@final
 class LongDouble:
     """`mantissa * 2 ** exponent`, or an infinity with the sign of `mantissa`."""
 
@@ -23,9 +25,15 @@ class LongDouble:
         self.exponent = exponent
         self.finite = finite
 
+    def is_short_integer(self) -> bool:
+        """Whether it is whole and under 17 digits, so that sums and printing need no rounding."""
+        return self.finite and self.exponent == 0 and -_SHORT_LIMIT < self.mantissa < _SHORT_LIMIT
+
     def plus(self, other: "LongDouble") -> "LongDouble":
         if not (self.finite and other.finite):
             return other if self.finite else self
+        if self.is_short_integer() and other.is_short_integer():
+            return LongDouble(self.mantissa + other.mantissa, 0)
         exponent = min(self.exponent, other.exponent)
         total = self.mantissa << (self.exponent - exponent)
         total += other.mantissa << (other.exponent - exponent)
@@ -44,7 +52,7 @@ class LongDouble:
         return -(-self.mantissa >> -self.exponent)
 
     def exceeds(self, other: "LongDouble") -> bool:
-        if not (self.finite or other.finite):
+        if self.finite == other.finite and self.exponent == other.exponent:
             return self.mantissa > other.mantissa
         return self.plus(other.negated()).mantissa > 0
 

@@ -108,13 +108,12 @@ class Walk:
 
     def batch(self) -> list[int]:
         """The next few, none once all have been given."""
-        end = self._end
         if self._backward:
-            found = [
-                each for each in self._indexes.take_down(self._next, _WALK_STEP) if each >= end
-            ]
+            found = self._indexes.take_down(self._next, _WALK_STEP)
         else:
-            found = [each for each in self._indexes.take(self._next, _WALK_STEP) if each <= end]
+            found = self._indexes.take(self._next, _WALK_STEP)
+        while found and (found[-1] < self._end if self._backward else found[-1] > self._end):
+            found.pop()
         if found:
             self._next = found[-1] + (-1 if self._backward else 1)
         return found

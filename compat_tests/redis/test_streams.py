@@ -67,6 +67,23 @@ def test_a_group_hands_out_tracks_and_reassigns_entries(redis_server, r):
     assert r.xlen("jobs") == 1
 
 
+@pytest.mark.parametrize(
+    ("items", "operation", "result"),
+    [
+        ("1 -7 text 3", "SUM", b"-3"),
+        ("9999999999999999 9999999999999999 0.5 2", "SUM", b"20000000000000000"),
+        ("9223372036854775807 9223372036854775807", "SUM", b"1.8446744073709552e+19"),
+        ("3 -2.5 -2 10", "MIN", b"-2.5"),
+        ("3 10.5 10 -20", "MAX", b"10.5"),
+        ("7.9 -2.9", "AND", 6),
+        ("text", "MAX", None),
+    ],
+)
+def test_the_numbers_of_an_array_are_aggregated(r, items, operation, result):
+    r.execute_command(f"ARSET a 0 {items}")
+    assert r.execute_command(f"AROP a 0 9 {operation}") == result
+
+
 def test_an_array_is_sparse_searchable_and_can_be_a_ring(r):
     run = r.execute_command
     assert run("ARMSET a 3 Apple 1000000000000 banana 5 2.5") == 3

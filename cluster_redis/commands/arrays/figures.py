@@ -1,100 +1,15 @@
-"""AROP and ARINFO: figures about an array's items and its layout."""
+"""ARINFO: figures about an array's layout."""
 
 from typing import Final
 
-from cluster_redis.commands.arrays.access import as_array, index_reply, parse_index
+from cluster_redis.commands.arrays.access import as_array, index_reply
 from cluster_redis.engine.call import Call
-from cluster_redis.resp.errors import CommandError, no_such_key, syntax_error, wrong_arity
+from cluster_redis.resp.errors import no_such_key, syntax_error
 from cluster_redis.resp.reply import Reply, map_of
-from cluster_redis.text.long_double import LongDouble, to_long_double
-from cluster_redis.text.numbers import fits_int64
-from cluster_redis.values.array import MAX_INDEX, SparseArray, Walk
+from cluster_redis.values.array import MAX_INDEX, SparseArray
 
-_BITWISE: Final = (b"AND", b"OR", b"XOR")
-_OPERATIONS: Final = _BITWISE + (b"SUM", b"MIN", b"MAX", b"MATCH", b"USED")
 _SLICES_PER_BLOCK: Final = 2048
 _SMALLEST_CAPACITY: Final = 4
-
-
-def arop(call: Call, argv: list[bytes]) -> Reply:
-    start = parse_index(argv[2])
-    end = parse_index(argv[3])
-    operation = argv[4].upper()
-    if operation not in _OPERATIONS:
-        raise CommandError("ERR unknown operation")
-    if operation == b"MATCH":
-        if len(argv) != 6:
-            raise CommandError("ERR MATCH requires a value argument")
-    elif len(argv) != 5:
-        raise wrong_arity(b"arop")
-    array = as_array(call.db.read(argv[1]))
-    items: list[bytes] = []
-    if array is not None:
-        walk = Walk(array, start, end)
-        while batch := walk.batch():
-            items += [array.items[index] for index in batch]
-    if operation == b"USED":
-        return len(items)
-    if operation == b"MATCH":
-        return items.count(argv[5])
-    parsed = [(item, number) for item in items if (number := to_long_double(item)) is not None]
-    numbers = [number for _, number in parsed]
-    if operation in _BITWISE:
-        return _bitwise(operation, numbers)
-    result = _arithmetic(operation, numbers)
-    if result != b"0":
-        return result
-    # `LongDouble` has no negative zero, so the sign comes from the items that made the zero.
-    if operation != b"SUM":
-        parsed = [(item, number) for item, number in parsed if number.mantissa == 0][:1]
-    return b"-0" if all(item.startswith(b"-") for item, _ in parsed) else result
-
-
-def _bitwise(operation: bytes, numbers: list[LongDouble]) -> Reply:
-    result: int | None = None
-    for number in numbers:
-        if not number.finite:
-            continue
-        whole = -LongDouble(-abs(number.mantissa), number.exponent).ceiling()
-        whole = -whole if number.mantissa < 0 else whole
-        if not fits_int64(whole):
-            continue
-        if result is None:
-            result = whole
-        elif operation == b"AND":
-            result &= whole
-        else:
-            result = result | whole if operation == b"OR" else result ^ whole
-    return result
-
-
-def _arithmetic(operation: bytes, numbers: list[LongDouble]) -> Reply:
-    if not numbers:
-        return None
-    result = numbers[0]
-    for number in numbers[1:]:
-        if operation == b"SUM":
-            if not (result.finite or number.finite) and result.mantissa != number.mantissa:
-                return b"nan"
-            result = result.plus(number)
-        elif number.exceeds(result) if operation == b"MAX" else result.exceeds(number):
-            result = number
-    return _significant_digits(result)
-
-
-def _significant_digits(number: LongDouble) -> bytes:
-    """As C's `%.17Lg`, whose range and precision exceed a float's."""
-    from decimal import Context, Decimal
-
-    if not number.finite:
-        return b"inf" if number.mantissa > 0 else b"-inf"
-    numerator = Decimal(number.mantissa << max(number.exponent, 0))
-    context = Context(prec=17)
-    rounded = context.divide(numerator, 1 << max(-number.exponent, 0)).normalize(context)
-    if -4 <= rounded.adjusted() < 17:
-        return f"{rounded:f}".encode()
-    digits, _, exponent = f"{rounded:e}".partition("e")
-    return f"{digits}e{int(exponent):+03}".encode()
 
 
 def _capacity(needed: int, smallest: int) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from cluster_redis.commands.arrays import access, figures, search
+from cluster_redis.commands.arrays import access, aggregate, figures, search
 from cluster_redis.engine.command import Command, family
 from cluster_redis.engine.flags import ACL_ARRAY, DENY_OOM, FAST, READONLY, WRITE
 from cluster_redis.engine.keyspec import ACCESS, DELETE, RO, RW, UPDATE, key_at
@@ -33,7 +33,7 @@ COMMANDS: Final = family(
         Command(b"ardelrange", access.ardelrange, -4, WRITE, _DELETES, "Delete ranges of items."),
         Command(b"arscan", search.arscan, -4, READONLY, _READS, "List the items of a range."),
         Command(b"argrep", search.argrep, -6, READONLY, _READS, "Find the items that match."),
-        Command(b"arop", figures.arop, -5, READONLY, _READS, "Reduce a range to one figure."),
+        Command(b"arop", aggregate.arop, -5, READONLY, _READS, "Reduce a range to one figure."),
         Command(b"arinfo", figures.arinfo, -2, READONLY, _READS, "Describe an array."),
     ],
 )
