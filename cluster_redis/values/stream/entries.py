@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right
 from typing import Final
 
 from librt.strings import BytesWriter
+from mypy_extensions import i64
 
 from cluster_redis.resp.encode import write_bulk, write_command
 from cluster_redis.resp.reply import Encoded
@@ -15,6 +16,8 @@ from cluster_redis.text.numbers import format_int, to_int
 from cluster_redis.values.stream.ids import make_id, ms_of, sequence_of
 
 _PAIR: Final = b"*2\r\n"
+_CARRIAGE_RETURN: Final = 13
+_ZERO: Final = 48
 _ENTRY_OVERHEAD: Final = 96
 _LARGEST_NODE: Final = 1 << 30
 _EMPTY_NODE_BYTES: Final = 13  # A listpack's frame, two counters and a terminator.
@@ -35,12 +38,15 @@ def id_text_of(entry: bytes) -> bytes:
 
 def fields_of(entry: bytes) -> list[bytes]:
     fields: list[bytes] = []
-    at = entry.find(b"$", entry.find(b"*", 1))
+    at: i64 = entry.find(b"$", entry.find(b"*", 1))
     while at < len(entry):
-        start = entry.find(b"\n", at) + 1
-        end = start + int(entry[at + 1 : start - 2])
-        fields.append(entry[start:end])
-        at = end + 2
+        size: i64 = 0
+        at += 1
+        while entry[at] != _CARRIAGE_RETURN:
+            size = size * 10 + i64(entry[at]) - _ZERO
+            at += 1
+        fields.append(entry[at + 2 : at + 2 + size])
+        at += size + 4
     return fields
 
 
