@@ -5,16 +5,16 @@ from typing import Final
 from cluster_redis.acl.access import AccessControl, explain
 from cluster_redis.acl.selector import CATEGORIES, RuleError, Selector, has_separator
 from cluster_redis.acl.user import DEFAULT_USER, UnmatchedParenthesis, join_selectors
-from cluster_redis.admin.containers import (
+from cluster_redis.config.settings import ConfigError
+from cluster_redis.engine.call import Call
+from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import (
     FOR_CLIENTS,
     FOR_OPERATORS,
     ON_ALL_NODES,
     Subcommand,
     container,
 )
-from cluster_redis.config.settings import ConfigError
-from cluster_redis.engine.call import Call
-from cluster_redis.engine.command import Command, family
 from cluster_redis.engine.flags import SENTINEL
 from cluster_redis.engine.table import CommandTable
 from cluster_redis.resp.errors import CommandError, bad_subcommand, wrong_arity

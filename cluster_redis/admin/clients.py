@@ -5,14 +5,6 @@ from functools import partial
 from typing import Final
 
 from cluster_redis.acl.access import AccessControl
-from cluster_redis.admin.containers import (
-    FOR_CLIENTS,
-    FOR_OPERATORS,
-    ON_ALL_NODES,
-    VARYING,
-    Subcommand,
-    container,
-)
 from cluster_redis.engine.block import parse_timeout_ms
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import (
@@ -25,6 +17,14 @@ from cluster_redis.engine.client import (
     Client,
 )
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import (
+    FOR_CLIENTS,
+    FOR_OPERATORS,
+    ON_ALL_NODES,
+    VARYING,
+    Subcommand,
+    container,
+)
 from cluster_redis.engine.flags import ACL_CONNECTION, SENTINEL
 from cluster_redis.engine.parts import Engine
 from cluster_redis.observe.client_lines import ClientLines, local_address, peer_address

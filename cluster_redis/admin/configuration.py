@@ -3,7 +3,6 @@
 import os.path
 from os import fsdecode, fsencode
 
-from cluster_redis.admin.containers import FOR_OPERATORS, ON_ALL_NODES, Subcommand, container
 from cluster_redis.config.change import Rejected, change
 from cluster_redis.config.directives import (
     BY_NAME,
@@ -19,6 +18,7 @@ from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import Client
 from cluster_redis.engine.command import Command, family
 from cluster_redis.engine.connection import is_local
+from cluster_redis.engine.containers import FOR_OPERATORS, ON_ALL_NODES, Subcommand, container
 from cluster_redis.engine.parts import Engine
 from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import OK, Map, Reply

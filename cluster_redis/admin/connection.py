@@ -5,11 +5,11 @@ from typing import Final
 from cluster_redis.acl.access import AccessControl
 from cluster_redis.acl.user import DEFAULT_USER
 from cluster_redis.admin.clients import checked_name
-from cluster_redis.admin.containers import ANY_TIME, FOR_CLIENTS
 from cluster_redis.engine import client as states
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.clients import Clients
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import ANY_TIME, FOR_CLIENTS
 from cluster_redis.engine.flags import (
     ACL_CONNECTION,
     ALLOW_BUSY,

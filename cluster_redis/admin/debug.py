@@ -4,12 +4,12 @@ import time
 from typing import Final
 
 from cluster_redis.admin.configuration import ConfigCommands
-from cluster_redis.admin.containers import FOR_OPERATORS
 from cluster_redis.admin.server import require_enabled
 from cluster_redis.config.kinds import memory_size
 from cluster_redis.engine.block import Block
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import FOR_OPERATORS
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.table import ABSENT
 from cluster_redis.resp.errors import CommandError, bad_subcommand, no_such_key
@@ -97,7 +97,7 @@ def _populate(call: Call, argv: list[bytes]) -> Reply:
 
 
 def _object(call: Call, argv: list[bytes]) -> Reply:
-    from cluster_redis.persistence.payload import dump_value
+    from cluster_redis.persistence.rdb.payload import dump_value
 
     _expect(argv, 1, 1)
     table = call.db.store.table

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from cluster_redis.acl.selector import CATEGORIES
-from cluster_redis.admin.containers import ANY_TIME, UNORDERED, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import ANY_TIME, UNORDERED, Subcommand, container
 from cluster_redis.engine.flags import (
     ACL_CONNECTION,
     ACL_NAMES,

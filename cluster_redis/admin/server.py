@@ -3,9 +3,9 @@
 from typing import Final
 
 from cluster_redis.admin.configuration import is_enabled_for
-from cluster_redis.admin.containers import ANY_TIME, UNORDERED, VARYING, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import ANY_TIME, UNORDERED, VARYING, Subcommand, container
 from cluster_redis.engine.flags import ADMIN, FAST, NO_ASYNC_LOADING, NO_SCRIPT, READONLY
 from cluster_redis.resp.errors import CommandError
 from cluster_redis.resp.reply import Reply, Verbatim

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from cluster_redis.admin.containers import VARYING, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import VARYING, Subcommand, container
 from cluster_redis.engine.flags import ADMIN, NO_SCRIPT
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.slots import SLOT_COUNT

@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from cluster_redis.admin.containers import ANY_TIME, VARYING
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import ANY_TIME, VARYING
 from cluster_redis.engine.flags import ACL_DANGEROUS, SENTINEL
 from cluster_redis.engine.reports import Reports
 from cluster_redis.resp.reply import Reply, Verbatim, to_bytes, to_text

@@ -1,8 +1,8 @@
 """The LATENCY command."""
 
-from cluster_redis.admin.containers import FOR_OPERATORS, VARYING, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import FOR_OPERATORS, VARYING, Subcommand, container
 from cluster_redis.engine.table import CommandTable
 from cluster_redis.observe.latency import LatencyMonitor
 from cluster_redis.resp.errors import CommandError

@@ -3,10 +3,10 @@
 import sys
 from typing import Final, cast
 
-from cluster_redis.admin.containers import VARYING, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import CLIENT_REPLICA
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import VARYING, Subcommand, container
 from cluster_redis.engine.flags import READONLY
 from cluster_redis.engine.keyspec import RO, key_at
 from cluster_redis.engine.memory import STARTUP_BYTES

@@ -1,6 +1,5 @@
 """MONITOR: every command, as a line of text."""
 
-from cluster_redis.admin.containers import FOR_OPERATORS
 from cluster_redis.config.words import quote
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import (
@@ -13,6 +12,7 @@ from cluster_redis.engine.client import (
 from cluster_redis.engine.client_budget import ClientBudget
 from cluster_redis.engine.clients import ClientObserver
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import FOR_OPERATORS
 from cluster_redis.engine.executor import CommandObserver
 from cluster_redis.engine.flags import ACL_SCRIPTING, ADMIN, SKIP_MONITOR
 from cluster_redis.engine.parts import Engine

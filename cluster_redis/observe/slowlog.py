@@ -3,9 +3,9 @@
 from collections import deque
 from itertools import islice
 
-from cluster_redis.admin.containers import ANY_TIME, ON_ALL_NODES, VARYING, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import ANY_TIME, ON_ALL_NODES, VARYING, Subcommand, container
 from cluster_redis.engine.executor import NEVER_SLOW, CommandObserver
 from cluster_redis.engine.flags import ADMIN, FAST, SKIP_SLOWLOG
 from cluster_redis.engine.parts import Engine

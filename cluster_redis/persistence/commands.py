@@ -16,11 +16,11 @@ from cluster_redis.engine.flags import (
     STALE,
 )
 from cluster_redis.engine.parts import Engine
-from cluster_redis.persistence.aof_replay import AofSource
+from cluster_redis.persistence.aof.replay import AofSource
 from cluster_redis.persistence.loading import LoadError, RdbSource
 from cluster_redis.persistence.persistence import Persistence
-from cluster_redis.persistence.rdb_format import CorruptData
-from cluster_redis.persistence.rdb_load import RdbLoader
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.load import RdbLoader
 from cluster_redis.resp.errors import CommandError, bad_subcommand, syntax_error
 from cluster_redis.resp.reply import OK, Reply, Status
 from cluster_redis.text.numbers import parse_int

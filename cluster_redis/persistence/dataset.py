@@ -6,9 +6,9 @@ from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.keyspace import Keyspace
 from cluster_redis.persistence.libraries import Libraries
 from cluster_redis.persistence.position import Position
-from cluster_redis.persistence.rdb_load import RdbLoader
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.rdb_save import Contents
+from cluster_redis.persistence.rdb.load import RdbLoader
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.save import Contents
 from cluster_redis.text.numbers import format_int
 from servers.core.clock import Clock
 

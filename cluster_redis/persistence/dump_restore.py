@@ -14,9 +14,9 @@ from cluster_redis.engine.flags import (
 )
 from cluster_redis.engine.keyspec import ACCESS, OW, RO, UPDATE, key_at
 from cluster_redis.persistence.dataset import Dataset
-from cluster_redis.persistence.footer import unseal
-from cluster_redis.persistence.payload import dump_value, load_value
-from cluster_redis.persistence.rdb_format import CorruptData
+from cluster_redis.persistence.rdb.footer import unseal
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.payload import dump_value, load_value
 from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import OK, Reply
 from cluster_redis.text.numbers import INT64_MAX, format_int, parse_int

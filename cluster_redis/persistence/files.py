@@ -4,8 +4,8 @@ from binascii import crc32
 from collections.abc import Callable
 from typing import BinaryIO, Final
 
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.rdb_save import Sink
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.save import Sink
 from servers.core.storage import Disk
 
 PIECE_BYTES: Final = 1 << 20

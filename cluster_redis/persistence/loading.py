@@ -9,7 +9,7 @@ from cluster_redis.engine.flags import LOADING, NO_ASYNC_LOADING
 from cluster_redis.engine.parts import Engine
 from cluster_redis.persistence.dataset import Dataset
 from cluster_redis.persistence.files import reader_of, reason_of
-from cluster_redis.persistence.rdb_format import CorruptData
+from cluster_redis.persistence.rdb.format import CorruptData
 from servers.core.clock import Timer
 
 _REFUSAL: Final = "LOADING Redis is loading the dataset in memory"

@@ -10,7 +10,7 @@ from cluster_redis.engine.command import Command
 from cluster_redis.engine.flags import WRITE
 from cluster_redis.engine.parts import Engine
 from cluster_redis.engine.shutdown import ShutdownStep
-from cluster_redis.persistence.aof import AppendOnlyLog
+from cluster_redis.persistence.aof.lifecycle import AppendOnlyLog
 from cluster_redis.persistence.background import Background
 from cluster_redis.persistence.dataset import Dataset
 from cluster_redis.persistence.libraries import Libraries

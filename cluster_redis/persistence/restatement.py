@@ -3,7 +3,7 @@
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command
 from cluster_redis.keyspace.db import Db
-from cluster_redis.persistence.payload import dump_value
+from cluster_redis.persistence.rdb.payload import dump_value
 from cluster_redis.text.numbers import format_int
 from cluster_redis.values.base import NO_DEADLINE
 

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Final
 
 from cluster_redis.engine.parts import Engine
-from cluster_redis.persistence.aof import AppendOnlyLog
+from cluster_redis.persistence.aof.lifecycle import AppendOnlyLog
 from cluster_redis.persistence.background import Background, JobRecord
 from cluster_redis.persistence.dataset import Dataset
 from cluster_redis.persistence.files import discard, fingerprint, write_file
-from cluster_redis.persistence.rdb_save import write_rdb
+from cluster_redis.persistence.rdb.save import write_rdb
 
 _RETRY_MS: Final = 5000
 

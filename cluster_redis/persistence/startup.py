@@ -5,14 +5,14 @@ from functools import partial
 from typing import Final
 
 from cluster_redis.engine.parts import Engine
-from cluster_redis.persistence.aof import AppendOnlyLog
-from cluster_redis.persistence.aof_replay import AofSource
+from cluster_redis.persistence.aof.lifecycle import AppendOnlyLog
+from cluster_redis.persistence.aof.replay import AofSource
 from cluster_redis.persistence.dataset import Dataset
 from cluster_redis.persistence.files import copy_file, discard, fingerprint
 from cluster_redis.persistence.loading import LoadError, Loading, RdbSource
 from cluster_redis.persistence.position import Position, position_in
-from cluster_redis.persistence.rdb_format import CorruptData
-from cluster_redis.persistence.rdb_save import WRITER_FIELD
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.save import WRITER_FIELD
 from servers.core.host import Fatal
 
 _HEAD_BYTES: Final = 256

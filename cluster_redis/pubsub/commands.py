@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Final
 
-from cluster_redis.admin.containers import ANY_TIME, FOR_CLIENTS, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import CLIENT_REPLY_OFF, CLIENT_REPLY_SKIP, Client
 from cluster_redis.engine.clients import ClientObserver
 from cluster_redis.engine.command import Command, family
+from cluster_redis.engine.containers import ANY_TIME, FOR_CLIENTS, Subcommand, container
 from cluster_redis.engine.flags import (
     DENY_OOM,
     FAST,

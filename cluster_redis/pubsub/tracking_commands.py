@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
-from cluster_redis.admin.containers import FOR_CLIENTS, Subcommand
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import Client
 from cluster_redis.engine.clients import Clients
+from cluster_redis.engine.containers import FOR_CLIENTS, Subcommand
 from cluster_redis.pubsub.tracking import Tracker, Tracking
 from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import OK, Reply, Set, map_of

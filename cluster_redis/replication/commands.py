@@ -21,7 +21,7 @@ from cluster_redis.engine.flags import (
 )
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.propagation import ANY_DB, TO_REPLICAS
-from cluster_redis.persistence.aof import AppendOnlyLog
+from cluster_redis.persistence.aof.lifecycle import AppendOnlyLog
 from cluster_redis.replication.failover import NO_FAILOVER, Failover
 from cluster_redis.replication.replication import Replication
 from cluster_redis.replication.status import ReplicationStatus

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from cluster_redis.persistence.rdb_save import Sink
+from cluster_redis.persistence.rdb.save import Sink
 from cluster_redis.replication.handshake import Lines, SyncFailed
 from cluster_redis.resp.reply import to_text
 from cluster_redis.text.numbers import to_int

@@ -7,7 +7,7 @@ from typing import BinaryIO, Final
 from cluster_redis.engine.parts import Engine
 from cluster_redis.persistence.background import Background
 from cluster_redis.persistence.files import discard, write_file
-from cluster_redis.persistence.rdb_save import Contents, write_rdb
+from cluster_redis.persistence.rdb.save import Contents, write_rdb
 from cluster_redis.replication.replica import SYNCED, Replica
 from servers.core.host import Flow, Job
 

@@ -7,7 +7,7 @@ from cluster_redis.engine.clients import ClientObserver
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.propagation import ANY_DB
 from cluster_redis.persistence.persistence import Persistence
-from cluster_redis.persistence.rdb_save import Contents
+from cluster_redis.persistence.rdb.save import Contents
 from cluster_redis.replication.full_sync import FullSync, is_quick
 from cluster_redis.replication.history import History
 from cluster_redis.replication.hooks import HookSlot

@@ -7,7 +7,7 @@ from cluster_redis.engine.block import Block, Wait, parse_timeout_ms
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import Client
 from cluster_redis.engine.parts import Engine
-from cluster_redis.persistence.aof import AppendOnlyLog
+from cluster_redis.persistence.aof.lifecycle import AppendOnlyLog
 from cluster_redis.replication.replication import Replication
 from cluster_redis.resp.errors import CommandError
 from cluster_redis.resp.reply import Error, Reply

@@ -1,8 +1,8 @@
 """FCALL and FUNCTION."""
 
-from cluster_redis.admin.containers import UNORDERED, VARYING, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, Handler, family
+from cluster_redis.engine.containers import UNORDERED, VARYING, Subcommand, container
 from cluster_redis.engine.flags import (
     ACL_SCRIPTING,
     ALLOW_BUSY,
@@ -10,10 +10,10 @@ from cluster_redis.engine.flags import (
     NO_SCRIPT,
     WRITE,
 )
-from cluster_redis.persistence.footer import seal, unseal
-from cluster_redis.persistence.rdb_format import OP_FUNCTION, OP_FUNCTION_PRE_GA, CorruptData
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.rdb_writer import RdbWriter
+from cluster_redis.persistence.rdb.footer import seal, unseal
+from cluster_redis.persistence.rdb.format import OP_FUNCTION, OP_FUNCTION_PRE_GA, CorruptData
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.writer import RdbWriter
 from cluster_redis.resp.errors import CommandError, bad_subcommand
 from cluster_redis.resp.reply import OK, Reply, Set, Status, map_of
 from cluster_redis.scripting.flags import FLAGS_BY_NAME, command_flags

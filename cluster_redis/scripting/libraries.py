@@ -3,7 +3,7 @@
 from typing import Final
 
 from cluster_redis.persistence.libraries import Libraries
-from cluster_redis.persistence.rdb_format import CorruptData
+from cluster_redis.persistence.rdb.format import CorruptData
 from cluster_redis.resp.errors import CommandError
 from cluster_redis.resp.reply import to_text
 from cluster_redis.scripting.flags import FLAGS_BY_NAME, split_header

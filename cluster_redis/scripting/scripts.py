@@ -3,9 +3,9 @@
 from collections import OrderedDict
 from typing import Final
 
-from cluster_redis.admin.containers import ON_ALL_NODES, Subcommand, container
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.command import Command, FlagFinder, Handler, family
+from cluster_redis.engine.containers import ON_ALL_NODES, Subcommand, container
 from cluster_redis.engine.flags import (
     ACL_SCRIPTING,
     ALLOW_BUSY,

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 import redis
 
-from cluster_redis.persistence.footer import seal
+from cluster_redis.persistence.rdb.footer import seal
 from cluster_redis.values.sorted_ints import SortedInts
 from servers import RedisServer
 from tests.redis.harness import PORT, ReplyError, seeds, words_of

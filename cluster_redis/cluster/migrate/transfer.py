@@ -7,7 +7,7 @@ from cluster_redis.cluster.migrate.safeguards import Safeguards
 from cluster_redis.cluster.migrate.target_links import TargetLink, TargetLinks
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.parts import Engine
-from cluster_redis.persistence.payload import dump_value
+from cluster_redis.persistence.rdb.payload import dump_value
 from cluster_redis.resp.encode import encode_command
 from cluster_redis.resp.reply import OK, Error, Reply
 from cluster_redis.text.numbers import format_int, to_int

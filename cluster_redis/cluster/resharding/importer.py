@@ -16,9 +16,9 @@ from cluster_redis.cluster.slot_sets import format_slots, holds
 from cluster_redis.cluster.topology import Topology
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.slots import key_slot
-from cluster_redis.persistence.footer import unseal
-from cluster_redis.persistence.payload import load_value
-from cluster_redis.persistence.rdb_format import CorruptData
+from cluster_redis.persistence.rdb.footer import unseal
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.payload import load_value
 from cluster_redis.resp.errors import CommandError
 from cluster_redis.resp.reply import to_text
 from cluster_redis.text.numbers import to_int

@@ -11,7 +11,7 @@ from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.journal import KeyListener
 from cluster_redis.keyspace.slots import key_slot
 from cluster_redis.keyspace.table import ABSENT
-from cluster_redis.persistence.payload import dump_value
+from cluster_redis.persistence.rdb.payload import dump_value
 from cluster_redis.text.numbers import format_int
 
 _BATCH_KEYS: Final = 500

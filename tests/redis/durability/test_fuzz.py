@@ -5,13 +5,13 @@ from random import Random
 
 import pytest
 
-from cluster_redis.persistence.aof_replay import AofSource
-from cluster_redis.persistence.footer import seal, unseal
+from cluster_redis.persistence.aof.manifest import decode_manifest
+from cluster_redis.persistence.aof.replay import AofSource
 from cluster_redis.persistence.loading import LoadError
-from cluster_redis.persistence.manifest import decode_manifest
-from cluster_redis.persistence.payload import dump_value, load_value
-from cluster_redis.persistence.rdb_format import CorruptData
-from cluster_redis.persistence.rdb_reader import RdbReader
+from cluster_redis.persistence.rdb.footer import seal, unseal
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.payload import dump_value, load_value
+from cluster_redis.persistence.rdb.reader import RdbReader
 from cluster_redis.replication.download import Download
 from cluster_redis.replication.handshake import SyncFailed
 from tests.fuzzing import FUZZ_CASES, cases, mangle

@@ -8,12 +8,12 @@ import pytest
 
 from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.keyspace import Keyspace
-from cluster_redis.persistence.footer import seal
-from cluster_redis.persistence.listpack import ListpackWriter, decode_items
-from cluster_redis.persistence.rdb_format import CorruptData, checksum
-from cluster_redis.persistence.rdb_load import RdbLoader
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.rdb_writer import RdbWriter
+from cluster_redis.persistence.rdb.footer import seal
+from cluster_redis.persistence.rdb.format import CorruptData, checksum
+from cluster_redis.persistence.rdb.listpack import ListpackWriter, decode_items
+from cluster_redis.persistence.rdb.load import RdbLoader
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.writer import RdbWriter
 from servers.core.host import Fatal
 from tests.redis.durability.kit import FAR, SNAPSHOT, contents, fill, restart
 

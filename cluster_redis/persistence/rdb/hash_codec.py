@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from cluster_redis.config.settings import Config
-from cluster_redis.persistence.listpack import decode_listpack
-from cluster_redis.persistence.packed import decode_ziplist, decode_zipmap
-from cluster_redis.persistence.rdb_format import (
+from cluster_redis.persistence.rdb.format import (
     TYPE_HASH,
     TYPE_HASH_EXPIRY,
     TYPE_HASH_EXPIRY_PRE_GA,
@@ -17,8 +15,10 @@ from cluster_redis.persistence.rdb_format import (
     TYPE_HASH_ZIPMAP,
     CorruptData,
 )
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.rdb_writer import RdbWriter
+from cluster_redis.persistence.rdb.listpack import decode_listpack
+from cluster_redis.persistence.rdb.packed import decode_ziplist, decode_zipmap
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.writer import RdbWriter
 from cluster_redis.text.numbers import format_int, to_int
 from cluster_redis.values.base import NO_DEADLINE
 from cluster_redis.values.hashes import HashValue, hash_of

@@ -6,15 +6,15 @@ from typing import Final
 
 from cluster_redis.config.settings import ConfigError
 from cluster_redis.engine.parts import Engine
-from cluster_redis.persistence.aof_folder import AofFolder
-from cluster_redis.persistence.aof_writer import AofWriter
+from cluster_redis.persistence.aof.command_save import write_commands
+from cluster_redis.persistence.aof.folder import AofFolder
+from cluster_redis.persistence.aof.manifest import Part
+from cluster_redis.persistence.aof.writer import AofWriter
 from cluster_redis.persistence.background import Background, JobRecord
-from cluster_redis.persistence.command_save import write_commands
 from cluster_redis.persistence.dataset import Dataset
 from cluster_redis.persistence.files import discard, reason_of, write_file
-from cluster_redis.persistence.manifest import Part
-from cluster_redis.persistence.rdb_format import CorruptData
-from cluster_redis.persistence.rdb_save import write_rdb
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.save import write_rdb
 from servers.core.host import Fatal
 
 _FIRST_RETRY_MS: Final = 500

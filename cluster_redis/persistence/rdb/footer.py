@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from cluster_redis.persistence.rdb_format import NEWEST_VERSION, PORTABLE_VERSION, checksum
+from cluster_redis.persistence.rdb.format import NEWEST_VERSION, PORTABLE_VERSION, checksum
 
 _FOOTER_BYTES: Final = 10
 _CHECKSUM_BYTES: Final = 8

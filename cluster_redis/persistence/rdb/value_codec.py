@@ -5,11 +5,8 @@ import string
 from typing import Final
 
 from cluster_redis.config.settings import Config
-from cluster_redis.persistence.array_codec import read_array, write_array
-from cluster_redis.persistence.hash_codec import HASH_TYPES, hash_type, read_hash, write_hash
-from cluster_redis.persistence.listpack import decode_listpack
-from cluster_redis.persistence.packed import decode_intset, decode_ziplist
-from cluster_redis.persistence.rdb_format import (
+from cluster_redis.persistence.rdb.array_codec import read_array, write_array
+from cluster_redis.persistence.rdb.format import (
     TYPE_ARRAY,
     TYPE_LIST,
     TYPE_LIST_QUICKLIST,
@@ -27,14 +24,17 @@ from cluster_redis.persistence.rdb_format import (
     TYPE_ZSET_ZIPLIST,
     CorruptData,
 )
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.rdb_writer import RdbWriter
-from cluster_redis.persistence.stream_codec import (
+from cluster_redis.persistence.rdb.hash_codec import HASH_TYPES, hash_type, read_hash, write_hash
+from cluster_redis.persistence.rdb.listpack import decode_listpack
+from cluster_redis.persistence.rdb.packed import decode_intset, decode_ziplist
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.stream_codec import (
     STREAM_TYPES,
     read_stream,
     stream_type,
     write_stream,
 )
+from cluster_redis.persistence.rdb.writer import RdbWriter
 from cluster_redis.text.numbers import to_float
 from cluster_redis.values.array import SparseArray
 from cluster_redis.values.base import Stored, Value

@@ -1,11 +1,11 @@
 """One value as DUMP gives it and RESTORE takes it."""
 
 from cluster_redis.config.settings import Config
-from cluster_redis.persistence.footer import seal
-from cluster_redis.persistence.rdb_format import CorruptData, version_needed
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.rdb_writer import RdbWriter
-from cluster_redis.persistence.value_codec import read_value, type_of, write_value
+from cluster_redis.persistence.rdb.footer import seal
+from cluster_redis.persistence.rdb.format import CorruptData, version_needed
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.value_codec import read_value, type_of, write_value
+from cluster_redis.persistence.rdb.writer import RdbWriter
 from cluster_redis.values.base import Stored
 
 

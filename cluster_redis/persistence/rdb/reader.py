@@ -16,7 +16,7 @@ from librt.strings import (
 )
 from mypy_extensions import i64
 
-from cluster_redis.persistence.rdb_format import (
+from cluster_redis.persistence.rdb.format import (
     LENGTH_32,
     LENGTH_64,
     STRING_INT8,

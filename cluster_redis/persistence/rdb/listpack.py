@@ -16,7 +16,7 @@ from librt.strings import (
 )
 from mypy_extensions import i16, i32, i64
 
-from cluster_redis.persistence.rdb_format import CorruptData
+from cluster_redis.persistence.rdb.format import CorruptData
 
 _HEADER_BYTES: Final = 6
 _END: Final = 0xFF

@@ -4,12 +4,12 @@ from typing import BinaryIO, Final
 
 from cluster_redis.engine.client import CLIENT_MULTI, CLIENT_REPLAY
 from cluster_redis.engine.parts import Engine
-from cluster_redis.persistence.aof_marks import MARK, OPENING, MarkReader
+from cluster_redis.persistence.aof.marks import MARK, OPENING, MarkReader
 from cluster_redis.persistence.dataset import Dataset
 from cluster_redis.persistence.files import PIECE_BYTES, reason_of
 from cluster_redis.persistence.loading import LoadError, RdbSource, Source
-from cluster_redis.persistence.rdb_format import CorruptData
-from cluster_redis.persistence.rdb_load import SIGNATURE
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.load import SIGNATURE
 from cluster_redis.resp.parser import ProtocolError
 from cluster_redis.resp.recorded import RecordedStream
 from cluster_redis.resp.reply import Error, to_text

@@ -4,7 +4,7 @@ from typing import Final
 
 from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.keyspace import Keyspace
-from cluster_redis.persistence.rdb_format import (
+from cluster_redis.persistence.rdb.format import (
     FIRST_CHECKSUMMED_VERSION,
     NEWEST_VERSION,
     OP_AUX,
@@ -21,8 +21,8 @@ from cluster_redis.persistence.rdb_format import (
     OP_SLOT_INFO,
     CorruptData,
 )
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.value_codec import module_refusal, read_value
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.value_codec import module_refusal, read_value
 from cluster_redis.values.base import NO_DEADLINE
 
 SIGNATURE: Final = b"REDIS"

@@ -5,11 +5,11 @@ from typing import Final
 
 from librt.strings import BytesWriter
 
-from cluster_redis.persistence.array_codec import array_commands
 from cluster_redis.persistence.files import PIECE_BYTES
-from cluster_redis.persistence.hash_codec import deadline_commands
-from cluster_redis.persistence.rdb_save import Contents, Sink
-from cluster_redis.persistence.stream_codec import stream_commands
+from cluster_redis.persistence.rdb.array_codec import array_commands
+from cluster_redis.persistence.rdb.hash_codec import deadline_commands
+from cluster_redis.persistence.rdb.save import Contents, Sink
+from cluster_redis.persistence.rdb.stream_codec import stream_commands
 from cluster_redis.resp.encode import write_command
 from cluster_redis.text.numbers import format_double, format_int
 from cluster_redis.values.array import SparseArray

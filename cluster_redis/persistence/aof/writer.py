@@ -7,7 +7,7 @@ from typing import Final
 from cluster_redis.engine.output import Gate
 from cluster_redis.engine.parts import Engine
 from cluster_redis.keyspace.propagation import ANY_DB
-from cluster_redis.persistence.aof_marks import OPENING, MarkWriter
+from cluster_redis.persistence.aof.marks import OPENING, MarkWriter
 from cluster_redis.persistence.background import Background
 from cluster_redis.persistence.dataset import Dataset
 from cluster_redis.persistence.files import reason_of

@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from cluster_redis.persistence.rdb_format import CorruptData
-from cluster_redis.persistence.rdb_reader import RdbReader
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.reader import RdbReader
 
 _END: Final = 0xFF
 _LONG_LENGTH: Final = 0xFE

@@ -3,7 +3,7 @@
 from typing import Final, NamedTuple
 
 from cluster_redis.config.words import join_words, split_words
-from cluster_redis.persistence.rdb_format import CorruptData
+from cluster_redis.persistence.rdb.format import CorruptData
 from cluster_redis.resp.reply import to_bytes, to_text
 
 # Redis skips comments, and drops them when it writes a manifest of its own.

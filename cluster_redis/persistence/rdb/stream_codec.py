@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from cluster_redis.config.settings import Config
-from cluster_redis.persistence.rdb_format import (
+from cluster_redis.persistence.rdb.format import (
     TYPE_STREAM_1,
     TYPE_STREAM_2,
     TYPE_STREAM_3,
@@ -12,9 +12,9 @@ from cluster_redis.persistence.rdb_format import (
     TYPE_STREAM_5,
     CorruptData,
 )
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.rdb_writer import RdbWriter
-from cluster_redis.persistence.stream_nodes import pack_node, unpack_node
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.stream_nodes import pack_node, unpack_node
+from cluster_redis.persistence.rdb.writer import RdbWriter
 from cluster_redis.text.numbers import INT64_MAX, UINT64_MAX, format_int
 from cluster_redis.values.stream.effects import claim_command, consumer_command, position_command
 from cluster_redis.values.stream.entries import fields_of, id_text_of

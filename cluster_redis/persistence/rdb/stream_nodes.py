@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from cluster_redis.persistence.listpack import ListpackWriter, decode_items
-from cluster_redis.persistence.rdb_format import CorruptData
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.listpack import ListpackWriter, decode_items
 from cluster_redis.text.numbers import INT64_MIN, UINT64_MAX, format_int, to_int
 from cluster_redis.values.stream.entries import Entries, Node, fields_of
 from cluster_redis.values.stream.ids import format_id, make_id, ms_of, sequence_of

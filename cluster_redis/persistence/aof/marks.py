@@ -10,7 +10,7 @@ from binascii import crc32
 from typing import Final
 
 from cluster_redis.persistence.position import Position, is_history_id
-from cluster_redis.persistence.rdb_format import CorruptData
+from cluster_redis.persistence.rdb.format import CorruptData
 
 MARK: Final = b"#AT "
 # Starts the checksum afresh, behind commands that a crash or another server left without a mark.

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Final
 
 from cluster_redis.config.settings import Config
-from cluster_redis.persistence.rdb_format import CorruptData
-from cluster_redis.persistence.rdb_reader import RdbReader
-from cluster_redis.persistence.rdb_writer import RdbWriter
+from cluster_redis.persistence.rdb.format import CorruptData
+from cluster_redis.persistence.rdb.reader import RdbReader
+from cluster_redis.persistence.rdb.writer import RdbWriter
 from cluster_redis.text.numbers import format_double, format_int
 from cluster_redis.values.array import MAX_INDEX, SparseArray, Walk
 

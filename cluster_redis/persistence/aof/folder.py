@@ -4,8 +4,8 @@ import os.path
 from typing import Final
 
 from cluster_redis.config.settings import Config
+from cluster_redis.persistence.aof.manifest import Manifest, Part, decode_manifest
 from cluster_redis.persistence.files import discard
-from cluster_redis.persistence.manifest import Manifest, Part, decode_manifest
 from servers.core.storage import Disk
 
 _DEFAULT_STEM: Final = "appendonly.aof"

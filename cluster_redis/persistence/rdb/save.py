@@ -7,7 +7,7 @@ from mypy_extensions import i64
 
 from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.db import Db
-from cluster_redis.persistence.rdb_format import (
+from cluster_redis.persistence.rdb.format import (
     OP_AUX,
     OP_EOF,
     OP_EXPIRE_MS,
@@ -21,8 +21,8 @@ from cluster_redis.persistence.rdb_format import (
     checksum,
     version_needed,
 )
-from cluster_redis.persistence.rdb_writer import RdbWriter
-from cluster_redis.persistence.value_codec import type_of, write_value
+from cluster_redis.persistence.rdb.value_codec import type_of, write_value
+from cluster_redis.persistence.rdb.writer import RdbWriter
 from cluster_redis.values.base import NO_DEADLINE
 from cluster_redis.version import REDIS_VERSION
 from servers.core.version import NAME, VERSION
