@@ -2,8 +2,9 @@
 
 import errno
 import os
+from functools import lru_cache
 from io import BytesIO
-from posixpath import basename, dirname, join, normpath
+from posixpath import dirname, join, normpath
 from typing import BinaryIO, Final
 
 from servers.core.storage import Disk, File, SyncDone
@@ -13,6 +14,7 @@ from servers.sim.scheduler import PowerCut, Process, Scheduler
 _MOST_RESERVED: Final = 512
 
 
+@lru_cache(maxsize=4096)
 def _absolute(path: str) -> str:
     return normpath(join("/", path))
 
@@ -220,8 +222,9 @@ class SimDisk(Disk):
         return self._inode(path).modified_ms
 
     def names(self, folder: str) -> list[str]:
-        paths = [*self._files, *self._folders - {"/"}]
-        return sorted(basename(path) for path in paths if dirname(path) == _absolute(folder))
+        wanted = _absolute(folder).rstrip("/")
+        parts = [path.rpartition("/") for path in (*self._files, *self._folders)]
+        return sorted(name for parent, _, name in parts if name and parent == wanted)
 
     def make_folder(self, path: str) -> None:
         path = _absolute(path)

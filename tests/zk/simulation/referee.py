@@ -24,14 +24,10 @@ class Referee:
         peer = node.service.ensemble
         history = peer.history
         log = history.log
-        position = (
-            peer.role,
-            peer.role.phase,
-            history.applied_zxid,
-            log.last_zxid,
-            log.durable_zxid,
-        )
-        if self._seen.get(machine) == position:
+        applied = (peer.role, peer.role.phase, history.applied_zxid)
+        position = (applied, log.last_zxid, log.durable_zxid)
+        former = self._seen.get(machine)
+        if former == position:
             return
         self._seen[machine] = position
         self._watch_proposals(machine, history)
@@ -40,10 +36,10 @@ class Referee:
         if isinstance(peer.role, Leader) and peer.role.phase != "discovery":
             self._watch_leader(machine, peer.role, history)
         self._watch_membership(peer.membership())
-        if peer.role.phase == "broadcast":
-            self._check_state(machine, node.service.database, history.applied_zxid)
-        else:
+        if peer.role.phase != "broadcast":
             self._check_epoch_has_its_history(machine, history)
+        elif former is None or former[0] != applied:
+            self._check_state(machine, node.service.database, history.applied_zxid)
 
     def _watch_proposals(self, machine, history):
         txns = history.unapplied()
