@@ -24,7 +24,7 @@ class Controls:
         (text,) = arguments
         session = signed(int(text, 0))
         service = self._service
-        if service.admission.end_local(session):
+        if service.admission.local.end(session):
             return
         if service.role == LOOKING:
             raise ValueError("this node has no leader")

@@ -64,7 +64,7 @@ class Service(StateMachine):
     def tick(self) -> None:
         """Enforce deadlines. Call it twice a tick."""
         self.roster.drop_silent()
-        self.admission.expire_local()
+        self.admission.local.expire_overdue()
         proposer = self.router.proposer
         if proposer is not None:
             for client in self.roster.take_touched():

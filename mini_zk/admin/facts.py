@@ -129,7 +129,7 @@ class Facts:
         leases = {} if proposer is None else proposer.leases.by_session
         tick_ms = self.config.zab.tick_ms
         grouped: dict[int, list[int]] = {}
-        for session, lease in (leases | self.service.admission.local.by_session).items():
+        for session, lease in (leases | self.service.admission.local.leases.by_session).items():
             grouped.setdefault((lease.deadline_ms // tick_ms + 1) * tick_ms, []).append(session)
         return dict(sorted(grouped.items()))
 
@@ -183,7 +183,7 @@ class Facts:
             "ephemerals_count": sum(len(owned) for owned in database.tree.ephemerals.values()),
             "approximate_data_size": database.tree.data_size,
             "global_sessions": len(database.sessions),
-            "local_sessions": len(service.admission.local.by_session),
+            "local_sessions": len(service.admission.local.leases.by_session),
             "open_file_descriptor_count": usage.open_descriptors,
             "max_file_descriptor_count": usage.max_descriptors,
             "auth_failed_count": service.credentials.failures,

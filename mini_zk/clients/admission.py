@@ -1,14 +1,15 @@
-"""The handshake that gives a connection its session, and the sessions that only this node knows."""
+"""The handshake that gives a connection its session."""
 
 from functools import partial
 from typing import Final
 
 from mini_zk import opcodes as op
 from mini_zk.clients.client import ADMITTING, OPEN, Client
+from mini_zk.clients.local_sessions import LocalSessions
 from mini_zk.clients.roster import Roster
 from mini_zk.config.settings import Config
 from mini_zk.jute import Reader, begin_frame, write_bool, write_int, write_long, write_string
-from mini_zk.sessions import Leases, SessionIds, password_of
+from mini_zk.sessions import SessionIds, password_of
 from mini_zk.state.database import Database
 from mini_zk.writes.router import Router
 from servers.core.host import Host
@@ -24,8 +25,7 @@ class Admission:
         self, host: Host, config: Config, database: Database, roster: Roster, router: Router
     ) -> None:
         self.mode = CLOSED
-        self.local = Leases()
-        self._clock = host.clock
+        self.local = LocalSessions(host.clock, roster)
         self._config = config
         self._db = database
         self._roster = roster
@@ -36,7 +36,7 @@ class Admission:
     def set_mode(self, mode: int) -> None:
         """No session's connection outlives a change, and those that were waiting try again."""
         self.mode = mode
-        self.local = Leases()
+        self.local.forget_all()
         self._ids.skip_past(self._db.sessions)
         for client in self._roster.clients:
             if client.state in (ADMITTING, OPEN):
@@ -82,16 +82,14 @@ class Admission:
     def _create(self, client: Client) -> None:
         self._roster.bind(client, self._ids.take())
         if self.mode == READ_ONLY or self._config.local_sessions:
-            self.local.grant(client.session, client.timeout_ms, self._clock.monotonic_ms())
-            client.has_local_session = True
+            self.local.open(client)
             self.respond(client, True)
         else:
             self._router.create_session(client.session, client.timeout_ms)
 
     def _resume(self, client: Client, session: int) -> None:
         self._roster.bind(client, session)
-        if self.local.renew(session, client.timeout_ms, self._clock.monotonic_ms()) is not None:
-            client.has_local_session = True
+        if self.local.resume(client):
             self.respond(client, True)
         elif self.mode == READ_ONLY:
             self.respond(client, False)
@@ -119,21 +117,6 @@ class Admission:
         """Make a local session global, as owning an ephemeral node requires."""
         if not self._config.upgrade_local_sessions:
             return False
-        self.local.end(client.session)
-        client.has_local_session = False
+        self.local.release(client)
         self._router.create_session(client.session, client.timeout_ms)
         return True
-
-    def end_local(self, session: int) -> bool:
-        found = self.local.end(session)
-        if found:
-            self._roster.disconnect(session)
-        return found
-
-    def expire_local(self) -> None:
-        for session in self.local.by_session:
-            client = self._roster.by_session.get(session)
-            if client is not None:
-                self.local.renew(session, client.timeout_ms, client.heard_ms)
-        for session in self.local.overdue(self._clock.monotonic_ms()):
-            self.end_local(session)

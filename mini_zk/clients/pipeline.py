@@ -174,7 +174,7 @@ class Pipeline:
                 client.end_reply(mark, opcode, request.received_ms)
             elif opcode == op.CLOSE_SESSION:
                 self._dismiss(client, xid, opcode, self._db.zxid, errors.OK)
-                self._admission.end_local(client.session)
+                self._admission.local.end(client.session)
             else:
                 self._reads.answer(client, xid, opcode, Reader(request.body), request.received_ms)
 

@@ -5,6 +5,7 @@ from typing import Final
 
 from mini_zk.storage.epochs import Epochs
 from mini_zk.storage.folder import LOG, SNAPSHOT, Folder
+from mini_zk.storage.purge import keep_purging
 from mini_zk.storage.recovery import Recovery
 from mini_zk.storage.txn_log import TxnLog
 from mini_zk.storage.zxid import counter_of, zxid_of
@@ -29,6 +30,7 @@ class History:
         self.epochs = Epochs(self.folder)
         self.applied_zxid = 0
         self.snapshot_wanted_in_epoch = -1  # The epoch whose leader sent a DIFF or TRUNC in vain.
+        self._host = host
         self._settings = settings
         self._machine = machine
         self._min_recent = settings.commit_log_count
@@ -42,7 +44,9 @@ class History:
     def open(self) -> None:
         self._claim_folders()
         self.reload()
-        self.snapshots.keep_purging(self._log_folder)
+        hours, retained = self._settings.purge_interval_hours, self._settings.snap_retain_count
+        if hours > 0:
+            keep_purging(self._host, self.folder, self._log_folder, hours, retained)
 
     def close(self) -> None:
         self.snapshots.cancel()

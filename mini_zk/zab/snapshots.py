@@ -1,14 +1,9 @@
-"""Takes snapshots of the state machine in the background, and purges old ones."""
-
-from typing import Final
+"""Takes snapshots of the state machine in the background."""
 
 from mini_zk.storage.folder import SNAPSHOT, DataFile, Folder
-from mini_zk.storage.purge import purgeable
 from mini_zk.storage.snapshot_file import SnapshotWriter, read_snapshot
 from mini_zk.zab.interface import Settings, StateMachine
 from servers.core.host import Host, Job
-
-_HOUR_MS: Final = 3_600_000
 
 
 class Snapshots:
@@ -70,30 +65,6 @@ class Snapshots:
             self._job.cancel()
             self._job = None
             self._host.disk.remove(self._folder.partial("snapshot"))
-
-    def keep_purging(self, logs: Folder) -> None:
-        hours = self._settings.purge_interval_hours
-        if hours <= 0:
-            return
-        self._host.clock.call_later(hours * _HOUR_MS, lambda: self.keep_purging(logs))
-        retained = self._settings.snap_retain_count
-        try:
-            self._purge(purgeable(self._folder, logs, retained)[::-1])
-        except OSError as error:
-            self._host.log.warning(f"Cannot list old snapshots and logs: {error}")
-
-    def _purge(self, paths: list[str]) -> None:
-        """From the end, and one a turn, since removing a large file takes a while."""
-        if not paths:
-            return
-        path = paths.pop()
-        try:
-            self._host.disk.remove(path)
-        except OSError as error:
-            self._host.log.warning(f"Cannot purge {path}: {error}")
-        else:
-            self._host.log.notice(f"Purged {path}")
-            self._host.clock.call_later(0, lambda: self._purge(paths))
 
     def _start_counting(self) -> None:
         size_limit = self._settings.snap_size_limit_bytes
