@@ -10,7 +10,7 @@ from servers import RedisCluster
 from servers.lab.programs import redis_tool
 
 NO_DISK = {"save": "", "appendonly": False}
-_PILOT_REQUESTS = 20_000
+_PILOT_REQUESTS_PER_CLIENT = 400
 # With --cluster, redis-benchmark notices the end of a run only four times a second.
 _CLUSTER_SECONDS = 4
 
@@ -57,7 +57,7 @@ def throughput(topology, workload, seconds, *options, clients=50, depth=1):
     for command in workload.setup:
         run_load(topology, command, 3 * RANDOM_RANGE if "#" in command else 64, depth=64)
     least = 4 * clients * depth
-    rate = run(max(least, _PILOT_REQUESTS))
+    rate = run(max(least, _PILOT_REQUESTS_PER_CLIENT * min(clients, 50)))
     if isinstance(topology, RedisCluster):
         seconds = max(seconds, _CLUSTER_SECONDS)
         rate = run(int(rate * seconds))

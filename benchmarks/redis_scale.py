@@ -60,16 +60,21 @@ def a_million_keys(bench):
 
 
 def flat_cost(bench):
-    """our rate among a million entries, over our rate among 100,000"""
-    with RedisServer(config=NO_DISK) as server:
+    """the rate among a million entries, as a share of the rate among 100,000"""
+
+    def rate(server, command, entries):
+        server.master.call("FLUSHALL")
+        run_load(server, command, 3 * entries, depth=64, spread=entries)
+        return run_load(server, command, MILLION, depth=16, spread=entries).per_second
+
+    with both(RedisServer, config=NO_DISK) as pair:
         for command in ["SET k:# v", "HSET c f:# v", "SADD c m:#", "ZADD c # m:#"]:
 
-            def measure(entries, command=command):
-                server.master.call("FLUSHALL")
-                run_load(server, command, 3 * entries, depth=64, spread=entries)
-                return run_load(server, command, MILLION // 2, depth=16, spread=entries).per_second
+            def measure(server, command=command):
+                among_few = rate(server, command, MILLION // 10)
+                return rate(server, command, MILLION) / among_few
 
-            bench.compare(command.split()[0], "/s", (MILLION, MILLION // 10), measure, 1)
+            bench.compare(command.split()[0], "", pair, measure)
 
 
 def pauses(bench, keys=5 * MILLION):

@@ -11,7 +11,7 @@ import trustme
 from comparison import both
 from probes import repeat_for
 from redis_load import NO_DISK, run_load, throughput
-from redis_workloads import CORE, FAMILIES, GET, SET, Workload
+from redis_workloads import BULK, CORE, FAMILIES, GET, SET, Workload
 
 from servers import RedisCluster, RedisServer
 from servers.lab.ports import PortClaims
@@ -47,6 +47,13 @@ def core_commands(bench):
 def families(bench):
     """every other family, 50 clients"""
     _table(bench, FAMILIES, [DEPTH])
+
+
+def bulk(bench):
+    """commands that work through a large value, 4 clients"""
+    with both(RedisServer, config=NO_DISK) as pair, bench.summarised("whole values"):
+        for workload in BULK:
+            _rate(bench, pair, workload.name, workload, depth=DEPTH, clients=4)
 
 
 def shapes(bench):

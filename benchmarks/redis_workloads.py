@@ -94,3 +94,33 @@ FAMILIES = [
     Workload("EVAL \"return redis.call('get',KEYS[1])\" 1 k:#", _STRINGS, "EVAL one call"),
     Workload(f'EVAL "{_LOCK}" 1 lock:# owner', label="EVAL a lock"),
 ]
+
+
+def _of_a_thousand(command, item):
+    return " ".join([command, *(item.format(n=n, eighth=n / 8) for n in range(1000))])
+
+
+_BIG_SETS = (_of_a_thousand("SADD one", "m{n}"), _of_a_thousand("SADD two", "m{n}0"))
+_BIG_ZSETS = tuple(_of_a_thousand(f"ZADD {key}", "{eighth} m{n}") for key in ("one", "two"))
+_BIG_HASH = (_of_a_thousand("HSET hash", "f{n} value{n}"),)
+_BIG_ARRAY = (_of_a_thousand("ARSET array 0", "{n}"),)
+_BITMAPS = ("SETBIT one 800000 1", "SETBIT two 800000 1")
+_SKETCHES = ("PFADD one a:#", "PFADD two b:#")
+
+# Commands that work through a whole value: 1,000 items, 100 kB of bits, or a dense sketch.
+BULK = [
+    Workload("HGETALL hash", _BIG_HASH),
+    Workload("DUMP hash", _BIG_HASH, "DUMP a hash"),
+    Workload("SMEMBERS one", _BIG_SETS),
+    Workload("SINTERSTORE both one two", _BIG_SETS),
+    Workload("SORT one ALPHA LIMIT 0 10", _BIG_SETS),
+    Workload("ZRANGE one 0 -1 WITHSCORES", _BIG_ZSETS),
+    Workload("ZUNIONSTORE both 2 one two", _BIG_ZSETS),
+    Workload("BITCOUNT one", _BITMAPS),
+    Workload("BITOP AND both one two", _BITMAPS),
+    Workload("PFCOUNT one two", _SKETCHES),
+    Workload("PFMERGE both one two", _SKETCHES),
+    Workload("DUMP stream", ("XADD stream MAXLEN 1000 * field #",), "DUMP a stream"),
+    Workload("ARGETRANGE array 0 999", _BIG_ARRAY),
+    Workload("AROP array 0 999 SUM", _BIG_ARRAY),
+]

@@ -25,6 +25,7 @@ SUITES = {
     "redis": redis_suites.set_and_get,
     "redis-core": redis_suites.core_commands,
     "redis-families": redis_suites.families,
+    "redis-bulk": redis_suites.bulk,
     "redis-shapes": redis_suites.shapes,
     "redis-deployments": redis_suites.deployments,
     "redis-patterns": redis_suites.patterns,
