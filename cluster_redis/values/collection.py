@@ -4,10 +4,14 @@ from random import Random
 from typing import Final
 
 from cluster_redis.values.base import Value
-from cluster_redis.values.roster import ROSTER_BUILD_SIZE, Roster
+from cluster_redis.values.roster import Roster
 
 # Sampling by repeated picks slows down as the sample nears the whole.
 _LARGEST_PICKED_SHARE: Final = 3
+# A dict keeps its table however much is deleted, and iterating it walks the whole table. So one
+# that has been large is copied on falling to this share of its peak.
+_SHRUNKEN_SHARE: Final = 16
+_SMALLEST_SHRUNK: Final = 512
 
 
 class Collection(Value):
@@ -18,6 +22,7 @@ class Collection(Value):
         # Redis would hold it in one packed blob. That decides its order and its encoding's name.
         self.compact = True
         self._content_bytes = 0
+        self._peak = 0
         self._roster: Roster | None = None
 
     def members(self) -> list[bytes]:
@@ -56,29 +61,29 @@ class Collection(Value):
     def _filled(self, content_bytes: int) -> None:
         """Catch up with a dict that was filled all at once."""
         self._content_bytes = content_bytes
-        if self.length() >= ROSTER_BUILD_SIZE:
-            self._ready_roster()
+        self._peak = self.length()
 
     def _joined(self, member: bytes, size: int) -> None:
         """Catch up with a new member, which brought the collection to `size`."""
         self._content_bytes += len(member)
-        roster = self._roster
-        if roster is not None:
-            roster.add(member)
-        elif size >= ROSTER_BUILD_SIZE:
-            self._ready_roster()
+        self._peak = max(self._peak, size)
+        if self._roster is not None:
+            self._roster.add(member)
 
     def _left(self, member: bytes, listed: bool = True) -> None:
         """Catch up with the loss of a member, which is still `listed` unless the roster gave it."""
         self._content_bytes -= len(member)
         roster = self._roster
-        if roster is not None:
-            if listed:
-                roster.discard(member)
-            if roster.has_shrunk():
-                self._shrink()
+        if roster is not None and listed:
+            roster.discard(member)
+        if self._peak >= _SMALLEST_SHRUNK and self.length() * _SHRUNKEN_SHARE <= self._peak:
+            self._peak = self.length()
+            self._shrink()
+            if roster is not None:
+                roster.shrink()
 
     def _ready_roster(self) -> Roster:
+        """Built on first use, since its upkeep slows every removal."""
         roster = self._roster
         if roster is None:
             roster = self._roster = Roster(self.members())

@@ -3,10 +3,6 @@
 from random import Random
 from typing import Final, final
 
-# A collection builds its roster on first use, or on reaching this size: any later, and building
-# it would be a pause.
-ROSTER_BUILD_SIZE: Final = 512
-
 _SWEEP_STEPS: Final = 4
 
 
@@ -24,7 +20,6 @@ class Roster:
         self._members = members
         self._gone: set[bytes] = set()
         self._hand = 0
-        self._peak = len(self._members)
 
     def add(self, member: bytes) -> None:
         """Note a member that the collection did not hold."""
@@ -33,8 +28,6 @@ class Roster:
             gone.remove(member)
             return
         self._members.append(member)
-        if len(self._members) > self._peak:
-            self._peak = len(self._members)
 
     def discard(self, member: bytes) -> None:
         """Note that a member has left the collection."""
@@ -51,17 +44,8 @@ class Roster:
             else:
                 self._hand += 1
 
-    def has_shrunk(self) -> bool:
-        """True once each time the roster falls to a fraction of its peak.
-
-        A dict keeps its table however much is deleted, and iterating it walks the whole table:
-        this is the owner's cue to copy it.
-        """
-        if self._peak < ROSTER_BUILD_SIZE or len(self._members) * 16 > self._peak:
-            return False
-        self._peak = len(self._members)
+    def shrink(self) -> None:
         self._gone = self._gone.copy()
-        return True
 
     def pick(self, random: Random) -> bytes:
         """Any member, each equally likely. There must be one."""
