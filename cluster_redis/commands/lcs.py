@@ -30,6 +30,8 @@ def _rows(first: bytes, second: bytes) -> list[int]:
 
 def common_runs(first: bytes, second: bytes) -> list[tuple[int, int, int]]:
     """The start in each string and the length of each unbroken part, last part first."""
+    if not second:
+        return []
     rows = _rows(first, second)
     runs: list[tuple[int, int, int]] = []
     row, column = len(first), len(second)
@@ -39,10 +41,13 @@ def common_runs(first: bytes, second: bytes) -> list[tuple[int, int, int]]:
             row, column, length = row - 1, column - 1, length + 1
         if length:
             runs.append((row, column, length))
-        elif rows[row] >> (column - 1) & 1:
+            continue
+        # Each look at a row takes time in its length, so idle columns are passed all at once.
+        last_step = (rows[row] & ((1 << column) - 1)).bit_length()
+        if last_step == column:
             row -= 1  # Without this column the subsequence would be shorter.
         else:
-            column -= 1
+            column = max(second.rfind(first[row - 1], last_step, column) + 1, last_step)
     return runs
 
 

@@ -121,3 +121,8 @@ def test_lcs_picks_what_the_plain_table_picks():
         runs = common_runs(first, second)
         pairs = {(i + step, j + step) for i, j, length in runs for step in range(length)}
         assert pairs == pairs_by_table(first, second)
+
+
+def test_lcs_crosses_a_long_stretch_without_matches():
+    gap = 4_000_000  # Column by column, this takes minutes.
+    assert common_runs(b"abc", b"a" + b"x" * gap + b"cb") == [(2, gap + 1, 1), (0, 0, 1)]
