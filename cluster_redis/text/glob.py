@@ -45,7 +45,7 @@ def glob_match(pattern: bytes, text: bytes, ignore_case: bool = False) -> bool:
     steps_left: i64 = _FREE_STEPS + _STEPS_PER_BYTE * text_size
     while index < text_size:
         if steps_left < 0:
-            raise CommandError("ERR the pattern is too complex")
+            raise _too_complex()
         if at < pattern_size and pattern[at] == _STAR:
             if at != after_star:
                 stars += 1
@@ -58,7 +58,9 @@ def glob_match(pattern: bytes, text: bytes, ignore_case: bool = False) -> bool:
             after_star = at
             star_end = index
             continue
-        following = _match_byte(pattern, at, text[index]) if at < pattern_size else -(at + 1)
+        following = -(at + 1)
+        if at < pattern_size:
+            following = _match_byte(pattern, at, text[index], steps_left)
         steps_left -= (following if following > 0 else -following) - at
         if following > 0:
             at = following
@@ -71,7 +73,14 @@ def glob_match(pattern: bytes, text: bytes, ignore_case: bool = False) -> bool:
             at = after_star
     while at < pattern_size and pattern[at] == _STAR:
         at += 1
+        steps_left -= 1
+        if steps_left < 0:
+            raise _too_complex()
     return at == pattern_size
+
+
+def _too_complex() -> CommandError:
+    return CommandError("ERR the pattern is too complex")
 
 
 def standing_match(pattern: bytes, text: bytes) -> bool:
@@ -82,13 +91,13 @@ def standing_match(pattern: bytes, text: bytes) -> bool:
         return False
 
 
-def _match_byte(pattern: bytes, at: i64, byte: i64) -> i64:
+def _match_byte(pattern: bytes, at: i64, byte: i64, steps_left: i64) -> i64:
     """Where the element at `at` ends, negated if it does not accept `byte`."""
     element: i64 = pattern[at]
     if element == _QUESTION:
         return at + 1
     if element == _OPEN:
-        return _match_class(pattern, at + 1, byte)
+        return _match_class(pattern, at + 1, byte, at + steps_left)
     if element == _BACKSLASH and at + 1 < len(pattern):
         at += 1
         element = pattern[at]
@@ -100,13 +109,15 @@ def _signed(byte: i64) -> i64:
     return byte - 256 if byte > 127 else byte
 
 
-def _match_class(pattern: bytes, at: i64, byte: i64) -> i64:
+def _match_class(pattern: bytes, at: i64, byte: i64, furthest: i64) -> i64:
     size: i64 = len(pattern)
     negated = at < size and pattern[at] == _CARET
     if negated:
         at += 1
     found = False
     while at < size:
+        if at > furthest:
+            raise _too_complex()
         element: i64 = pattern[at]
         at += 1
         if element == _BACKSLASH and at < size:

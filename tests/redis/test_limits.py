@@ -182,6 +182,14 @@ def test_a_glob_that_needs_quadratic_time_hurts_only_its_author(sim, machine, r,
     assert r("PUBLISH", name, "hello") == 0
 
 
+@pytest.mark.parametrize(
+    "pattern", [b"[" + b"b" * 5000 + b"]", b"a" + b"*" * 5000], ids=["class", "final stars"]
+)
+def test_a_long_glob_is_rationed_even_if_it_never_goes_back(r, pattern):
+    r("SET a v")
+    assert r.error("KEYS", pattern) == "ERR the pattern is too complex"
+
+
 def test_ordinary_globs_are_within_the_ration_on_long_texts():
     assert glob_match(b"*[a-zA-Z0-9_-]:user:*:x", b"a:user" * 10_000 + b":1:x")
     assert glob_match(b"*a" * 1000, b"a" * 1000)

@@ -68,9 +68,9 @@ def arscan(call: Call, argv: list[bytes]) -> Reply:
 def _predicate(kind: bytes, pattern: bytes, ignore_case: bool) -> Callable[[bytes], bool]:
     if kind == b"RE":
         return compile_regex(pattern, ignore_case)
-    if kind == b"GLOB":
-        return lambda item: glob_match(pattern, item, ignore_case)
     wanted = pattern.lower() if ignore_case else pattern
+    if kind == b"GLOB":
+        return lambda item: glob_match(wanted, item.lower() if ignore_case else item)
     if kind == b"EXACT":
         return lambda item: wanted == (item.lower() if ignore_case else item)
     return lambda item: wanted in (item.lower() if ignore_case else item)
