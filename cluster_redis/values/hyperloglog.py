@@ -26,6 +26,7 @@ _SPARSE: Final = 1
 _HEADER: Final = 16
 _STALE: Final = 0x80  # In the header's last byte: the cached count is out of date.
 _DENSE_SIZE: Final = _HEADER + REGISTERS * 6 // 8
+_LONGEST_SPARSE: Final = _HEADER + REGISTERS * 2  # No register lies in what a forgery has beyond.
 _EMPTY: Final = (_MAGIC + b"\x01").ljust(_HEADER, b"\0") + b"\x7f\xff"
 _MAX_RANK: Final = 51
 _MAX_SPARSE_RANK: Final = 32
@@ -305,8 +306,9 @@ def _raise_dense(sketch: bytearray, index: i64, rank: i64) -> bool:
 
 
 def _raise_sparse(sketch: bytearray, index: i64, rank: i64, max_sparse_bytes: int) -> bool:
-    data = bytes(sketch)  # Compiled code reads bytes several times faster than a bytearray.
-    end: i64 = len(data)
+    end: i64 = len(sketch)
+    # Compiled code reads bytes several times faster than a bytearray.
+    data = bytes(sketch) if end <= _LONGEST_SPARSE else bytes(sketch[:_LONGEST_SPARSE])
     previous: i64 = _HEADER
     position: i64 = _HEADER
     before = index  # How many registers of the run at `position` precede ours.

@@ -196,6 +196,13 @@ def test_ordinary_globs_are_within_the_ration_on_long_texts():
     assert not glob_match(b"*a" * 1001, b"a" * 1001)  # As in Redis.
 
 
+def test_adding_to_a_padded_sketch_does_not_copy_the_padding(r):
+    r("PFADD sketch a")
+    r("SETRANGE", "sketch", 8 * MEGABYTE, "x")
+    with memory_below(MEGABYTE):
+        assert r("PFADD sketch a a a") == 0
+
+
 def add_faulty_command(machine, keys):
     def pop_and_fail(call, argv):
         call.db.for_write(b"list").pop(True)
