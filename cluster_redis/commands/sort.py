@@ -20,6 +20,7 @@ from cluster_redis.engine.keyspec import ACCESS, OW, RO, UPDATE, key_at, unknown
 from cluster_redis.keyspace.slots import key_slot
 from cluster_redis.resp.errors import CommandError, syntax_error, wrong_type
 from cluster_redis.resp.reply import Reply
+from cluster_redis.resp.size import OVERSIZED, ReplyMeter
 from cluster_redis.text.glob import is_literal
 from cluster_redis.text.numbers import parse_float, parse_int
 from cluster_redis.values.hashes import HashValue
@@ -186,11 +187,23 @@ def _run(call: Call, argv: list[bytes], may_store: bool) -> Reply:
     options = _Options(call, argv, may_store)
     page = _page(call, argv[1], options)
     gets = options.gets or [_Pattern(b"#")]
-    found = [pattern.look_up(call, element) for element in page for pattern in gets]
     if options.target is None:
-        return found
-    result = list_of([text or b"" for text in found], call.config)
-    return store_result(call, options.target, result, b"sortstore")
+        return _joined(call, page, gets)
+    found = [pattern.look_up(call, element) or b"" for element in page for pattern in gets]
+    return store_result(call, options.target, list_of(found, call.config), b"sortstore")
+
+
+def _joined(call: Call, page: list[bytes], gets: list[_Pattern]) -> Reply:
+    found: list[bytes | None] = []
+    meter = ReplyMeter()
+    for element in page:
+        for pattern in gets:
+            text = pattern.look_up(call, element)
+            found.append(text)
+            meter.add(text)
+            if meter.is_over():
+                return OVERSIZED
+    return found
 
 
 def sort(call: Call, argv: list[bytes]) -> Reply:

@@ -26,6 +26,7 @@ from cluster_redis.engine.parts import Engine
 from cluster_redis.resp.encode import ReplyTooLarge, encode_reply
 from cluster_redis.resp.errors import CommandError
 from cluster_redis.resp.reply import NULL_ARRAY, OK, Encoded, Reply
+from cluster_redis.resp.size import OVERSIZED, ReplyMeter
 
 _ALWAYS: Final = NO_SCRIPT | LOADING | STALE
 _QUICK: Final = _ALWAYS | FAST | ALLOW_BUSY
@@ -101,10 +102,15 @@ class Transactions:
     def _run_queued(self, call: Call, commands: list[Queued]) -> list[Reply]:
         client = call.client
         replies: list[Reply] = []
+        meter = ReplyMeter()
         encoded = 0
         for queued in commands:
             protocol = client.protocol
             reply = self._run_one(call, queued)
+            meter.add(reply)
+            if meter.is_over():
+                replies = [OVERSIZED]
+                continue  # A transaction runs whole, even if it cannot be answered.
             if client.protocol != protocol:
                 # HELLO changes the form of the later replies only.
                 for index in range(encoded, len(replies)):

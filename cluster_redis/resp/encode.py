@@ -23,6 +23,7 @@ from cluster_redis.resp.reply import (
     Verbatim,
     to_bytes,
 )
+from cluster_redis.resp.size import LARGEST_REPLY, OVERSIZED
 from cluster_redis.text.numbers import format_double, format_int, write_digits
 
 _CRLF: Final = 0x0A0D
@@ -36,7 +37,6 @@ _VERBATIM: Final = 61  # =
 _ATTRIBUTES: Final = 124  # |
 _LARGEST_QUICK_INTEGER: Final = 1 << 60
 _LARGE_OUTPUT: Final = 1 << 24
-_LARGEST_OUTPUT: Final = 1 << 31
 
 
 class ReplyTooLarge(Exception):
@@ -117,9 +117,9 @@ def _write_items(out: BytesWriter, items: Sequence[object], resp3: bool) -> None
     check_at: i64 = _LARGE_OUTPUT
     for item in listed:
         if len(out) > check_at:
-            if len(out) > _LARGEST_OUTPUT or _string_bytes(listed) > _LARGEST_OUTPUT:
+            if len(out) > LARGEST_REPLY or _string_bytes(listed) > LARGEST_REPLY:
                 raise ReplyTooLarge
-            check_at = _LARGEST_OUTPUT
+            check_at = LARGEST_REPLY
         if isinstance(item, bytes):
             write_bulk(out, item)
         else:
@@ -162,6 +162,8 @@ def _write_shape(out: BytesWriter, reply: object, resp3: bool) -> None:
     elif isinstance(reply, NullArray):
         out.write(b"_\r\n" if resp3 else b"*-1\r\n")
     elif isinstance(reply, Error):
+        if reply is OVERSIZED:
+            raise ReplyTooLarge
         _write_line(out, b"-", reply.message)
     elif isinstance(reply, Several):
         _write_items(out, reply.items, resp3)

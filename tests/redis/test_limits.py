@@ -8,7 +8,7 @@ import pytest
 from cluster_redis.engine.command import Command
 from cluster_redis.engine.flags import WRITE
 from cluster_redis.engine.keyspec import RW, key_at
-from cluster_redis.resp import encode
+from cluster_redis.resp import encode, size
 from cluster_redis.resp.encode import encode_command
 from cluster_redis.text.glob import glob_match
 from servers.core.build import describe_build
@@ -24,11 +24,11 @@ def owed(machine):
 
 
 @contextmanager
-def memory_below(size):
+def memory_below(limit):
     tracemalloc.start()
     try:
         yield
-        assert tracemalloc.get_traced_memory()[1] < size
+        assert tracemalloc.get_traced_memory()[1] < limit
     finally:
         tracemalloc.stop()
 
@@ -164,9 +164,46 @@ def test_a_reply_that_is_too_large_does_not_cut_its_transaction_short(sim, machi
 
 @pytest.mark.skipif(describe_build() == "compiled", reason="a compiled limit cannot be lowered")
 def test_a_nested_reply_is_refused_once_it_has_grown_too_large(monkeypatch):
-    monkeypatch.setattr(encode, "_LARGEST_OUTPUT", 20 * MEGABYTE)
+    monkeypatch.setattr(encode, "LARGEST_REPLY", 20 * MEGABYTE)
     with pytest.raises(encode.ReplyTooLarge):
         encode.encode_reply([[bytes(MEGABYTE)]] * 30, 2)
+
+
+@pytest.mark.skipif(describe_build() == "compiled", reason="a compiled limit cannot be lowered")
+@pytest.mark.parametrize(
+    "requests",
+    [
+        ["XREAD STREAMS" + " stream" * 100 + " 0" * 100],
+        ["XREADGROUP GROUP g c STREAMS" + " stream" * 100 + " 0" * 100],
+        ["SORT list BY nosort" + " GET *" * 100],
+        ["MULTI", *["GET buffer"] * 100, "EXEC"],
+        ["MULTI", *["MGET buffer"] * 100, "EXEC"],
+        ["MULTI", *["XRANGE stream - +"] * 100, "EXEC"],
+    ],
+    ids=["XREAD", "XREADGROUP", "SORT", "queued GET", "queued MGET", "queued XRANGE"],
+)
+def test_copies_of_one_value_stop_at_the_limit_on_a_reply(sim, machine, r, monkeypatch, requests):
+    monkeypatch.setattr(size, "LARGEST_REPLY", 5 * MEGABYTE)
+    r("SETRANGE", "buffer", MEGABYTE, "x")
+    r("RPUSH list buffer")
+    r("XADD", "stream", "*", "field", bytes(MEGABYTE))
+    r("XGROUP CREATE stream g 0")
+    r("XREADGROUP GROUP g c STREAMS stream >")
+    greedy = sim.client(machine)
+    for request in requests[:-1]:
+        greedy(request)
+    with memory_below(20 * MEGABYTE):
+        assert greedy.error(requests[-1]).startswith("ERR the command ran, but its reply exceeds")
+    sim.run_until(lambda: greedy.closed)
+
+
+def test_a_transaction_lets_go_of_its_replies_once_they_are_too_large(sim, machine, r):
+    r("SETRANGE", "buffer", MEGABYTE, "x")
+    greedy = sim.client(machine)
+    for command in ("MULTI", "MGET" + " buffer" * 3000, *["GET buffer"] * 100):
+        greedy(command)
+    with memory_below(20 * MEGABYTE):
+        assert greedy.error("EXEC").startswith("ERR the command ran, but its reply exceeds 2 GiB")
 
 
 @pytest.mark.parametrize(

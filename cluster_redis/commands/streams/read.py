@@ -8,6 +8,7 @@ from cluster_redis.engine.call import Call
 from cluster_redis.resp.encode import encode_reply
 from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import NULL_ARRAY, Map, Reply
+from cluster_redis.resp.size import OVERSIZED, ReplyMeter
 from cluster_redis.text.numbers import parse_int
 from cluster_redis.values.stream.entries import entries_reply, with_delivery
 from cluster_redis.values.stream.groups import Group, Pending, one_more
@@ -134,6 +135,7 @@ def _position(stream: Stream | None, raw: bytes) -> int:
 def xread(call: Call, argv: list[bytes]) -> Reply | Block:
     read = _Read(call, argv, in_group=False)
     found: list[Reply] = []
+    meter = ReplyMeter()
     resolved = argv[: read.ids_at]
     for index, key in enumerate(read.keys):
         stream = as_stream(call.db.read(key))
@@ -143,6 +145,9 @@ def xread(call: Call, argv: list[bytes]) -> Reply | Block:
         if stream is not None and stream.entries.last_id() > after:
             found.append(key)
             found.append(entries_reply(stream.entries.forward(after + 1, MAX_ID, read.count, None)))
+            meter.add(found[-1])
+            if meter.is_over():
+                return OVERSIZED
     if found:
         return _by_stream(call, found)
     if read.timeout_ms == _NOT_GIVEN:
@@ -255,11 +260,15 @@ def xreadgroup(call: Call, argv: list[bytes]) -> Reply | Block:
         for index, key in enumerate(read.keys)
     ]
     found: list[Reply] = []
+    meter = ReplyMeter()
     for share in shares:
         entries = share.serve()
         if entries is not None:
             found.append(share.key)
             found.append(entries)
+            meter.add(entries)
+            if meter.is_over():
+                return OVERSIZED
     if found:
         return _by_stream(call, found)
     if read.timeout_ms == _NOT_GIVEN:
