@@ -7,8 +7,8 @@ from mypy_extensions import i64
 from cluster_redis.config.settings import Config
 from cluster_redis.keyspace.events import EVENT_LIST
 from cluster_redis.resp.errors import wrong_type
-from cluster_redis.text.numbers import to_int
 from cluster_redis.values.base import Stored, Value
+from cluster_redis.values.listpack_size import packed_size, total_packed_size
 
 _OVERHEAD: Final = 160
 _ITEM_OVERHEAD: Final = 48
@@ -18,7 +18,6 @@ _LISTPACK_HEADER: Final = 7
 _SMALLEST_SIZE_LIMIT: Final = 4096  # For `list-max-listpack-size` -1. Each step down doubles it.
 _LARGEST_SIZE_STEP: Final = 4
 _COUNTED_SIZE_LIMIT: Final = 8192  # Holds too when the setting is a count.
-_NINE: Final = 57
 
 
 @final
@@ -69,7 +68,7 @@ class ListValue(Value):
     def fill(self, items: list[bytes], config: Config) -> None:
         """Give an empty list its items, in the smallest encoding. It keeps the array."""
         self._slots = items
-        self._packed_bytes += _total_packed_size(items)
+        self._packed_bytes += total_packed_size(items)
         self._compact = _fits(self._packed_bytes, len(items), config)
 
     def expect(self, count: int, size: int, config: Config) -> None:
@@ -83,7 +82,7 @@ class ListValue(Value):
             self._compact = _fits(2 * self._packed_bytes, 2 * self.length(), config)
 
     def push(self, item: bytes, left: bool) -> None:
-        self._packed_bytes += _packed_size(item)
+        self._packed_bytes += packed_size(item)
         if left:
             self._open_front()
             self._slots[self._head] = item
@@ -97,17 +96,17 @@ class ListValue(Value):
             self._head += 1
         else:
             item = self._slots.pop()
-        self._packed_bytes -= _packed_size(item)
+        self._packed_bytes -= packed_size(item)
         self._limit_gap()
         return item
 
     def replace(self, position: int, item: bytes) -> None:
-        self._packed_bytes += _packed_size(item) - _packed_size(self.at(position))
+        self._packed_bytes += packed_size(item) - packed_size(self.at(position))
         self._slots[self._head + position] = item
 
     def insert(self, position: int, item: bytes) -> None:
         """Before `position`, which may also be the length."""
-        self._packed_bytes += _packed_size(item)
+        self._packed_bytes += packed_size(item)
         if 2 * position >= self.length():
             self._slots.insert(self._head + position, item)
             return
@@ -118,9 +117,9 @@ class ListValue(Value):
 
     def trim(self, start: int, stop: int) -> None:
         """Keep only positions `start` to `stop - 1`."""
-        self._packed_bytes -= _total_packed_size(self.span(stop, self.length()))
+        self._packed_bytes -= total_packed_size(self.span(stop, self.length()))
         del self._slots[self._head + stop :]
-        self._packed_bytes -= _total_packed_size(self.span(0, start))
+        self._packed_bytes -= total_packed_size(self.span(0, start))
         self._drop_front(start)
 
     def find(self, item: bytes, start: i64, stop: i64, step: i64) -> i64:
@@ -155,7 +154,7 @@ class ListValue(Value):
                 slots[target] = slots[source]
                 target -= step
             source -= step
-        self._packed_bytes -= removed * _packed_size(item)
+        self._packed_bytes -= removed * packed_size(item)
         if not from_left:
             del slots[len(slots) - removed :]
         self._drop_front(removed if from_left else 0)
@@ -185,33 +184,6 @@ def _fits(size: int, count: int, config: Config) -> bool:
     if setting < 0:
         return size <= _SMALLEST_SIZE_LIMIT << min(-setting - 1, _LARGEST_SIZE_STEP)
     return count <= max(setting, 1) and size <= _COUNTED_SIZE_LIMIT
-
-
-def _packed_size(item: bytes) -> i64:
-    """The bytes that an item takes in a listpack."""
-    size: i64 = len(item)
-    if 0 < size <= 20 and item[size - 1] <= _NINE:
-        number = to_int(item)
-        if number is not None:
-            return _packed_integer_size(number)
-    size += 1 if size < 64 else 2 if size < 4096 else 5
-    return size + (1 if size < 128 else 2 if size < 16383 else 3)
-
-
-def _packed_integer_size(number: int) -> i64:
-    if 0 <= number < 128:
-        return 2
-    magnitude = number if number >= 0 else ~number
-    if magnitude < 1 << 15:
-        return 3 if magnitude < 1 << 12 else 4
-    return 5 if magnitude < 1 << 23 else 6 if magnitude < 1 << 31 else 10
-
-
-def _total_packed_size(items: list[bytes]) -> i64:
-    total: i64 = 0
-    for item in items:
-        total += _packed_size(item)
-    return total
 
 
 def list_of(items: list[bytes], config: Config) -> ListValue:

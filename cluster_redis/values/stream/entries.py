@@ -12,7 +12,8 @@ from mypy_extensions import i64
 
 from cluster_redis.resp.encode import write_bulk, write_command
 from cluster_redis.resp.reply import Encoded
-from cluster_redis.text.numbers import format_int, to_int
+from cluster_redis.text.numbers import format_int
+from cluster_redis.values.listpack_size import packed_integer_size, total_packed_size
 from cluster_redis.values.stream.ids import make_id, ms_of, sequence_of
 
 _PAIR: Final = b"*2\r\n"
@@ -59,30 +60,6 @@ def entries_reply(entries: list[bytes]) -> Encoded:
     return Encoded(b"".join([b"*", format_int(len(entries)), b"\r\n"] + entries))
 
 
-def _packed_integer_size(number: int) -> int:
-    if 0 <= number < 0x80:
-        return 2
-    magnitude = number if number >= 0 else -number - 1
-    if magnitude < 0x8000:
-        return 3 if magnitude < 0x1000 else 4
-    if magnitude < 0x80000000:
-        return 5 if magnitude < 0x800000 else 6
-    return 10
-
-
-def _packed_size(items: list[bytes]) -> int:
-    """What these would take in a listpack."""
-    total = 0
-    for item in items:
-        number = to_int(item)
-        if number is not None:
-            total += _packed_integer_size(number)
-        else:
-            size = len(item) + (1 if len(item) < 0x40 else 2 if len(item) < 0x1000 else 5)
-            total += size + (1 if size < 0x80 else 2 if size < 0x4000 else 3)
-    return total
-
-
 class Node:
     """Approximate trimming removes whole nodes, so they must fill up just as Redis's do."""
 
@@ -95,25 +72,25 @@ class Node:
         # Deleted entries go on counting in the next three.
         self.last_id = base_id
         self.appended = 0
-        self.packed_bytes = _EMPTY_NODE_BYTES + _packed_integer_size(len(names))
-        self.packed_bytes += _packed_size(names)
+        self.packed_bytes: i64 = _EMPTY_NODE_BYTES + packed_integer_size(len(names))
+        self.packed_bytes += total_packed_size(names)
 
     def append(self, entry_id: int, entry: bytes, fields: list[bytes]) -> None:
         self.ids.append(entry_id)
         self.entries.append(entry)
         self.last_id = entry_id
         self.appended += 1
-        size = 2 + _packed_integer_size(ms_of(entry_id) - self.base_ms)
-        size += _packed_integer_size(sequence_of(entry_id) - self.base_sequence)
+        size = 2 + packed_integer_size(ms_of(entry_id) - self.base_ms)
+        size += packed_integer_size(sequence_of(entry_id) - self.base_sequence)
         if fields[::2] == self.names:
-            size += _packed_size(fields[1::2]) + _packed_integer_size(len(self.names) + 3)
+            size += total_packed_size(fields[1::2]) + packed_integer_size(len(self.names) + 3)
         else:
-            size += _packed_size(fields) + _packed_integer_size(len(fields) // 2)
-            size += _packed_integer_size(len(fields) + 4)
+            size += total_packed_size(fields) + packed_integer_size(len(fields) // 2)
+            size += packed_integer_size(len(fields) + 4)
         self.packed_bytes += size
 
     def has_room(self, fields: list[bytes], max_entries: int, max_bytes: int) -> bool:
-        size = self.packed_bytes
+        size = int(self.packed_bytes)
         for item in fields:
             size += len(item)
         return size < min(max_bytes or _LARGEST_NODE, _LARGEST_NODE) and not (
