@@ -65,7 +65,7 @@ class Command:
         return count == self.arity or 0 < -self.arity <= count
 
     def key_positions(self, argv: list[bytes]) -> list[int]:
-        """Everything that decides a slot, shard channels included. None if `argv` is malformed."""
+        """Everything that decides a slot, shard channels included. Empty if `argv` is malformed."""
         if self.only_key:
             return [self.only_key]
         if self.find_keys is not None:

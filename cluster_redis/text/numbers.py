@@ -161,7 +161,7 @@ def parse_float(raw: bytes, message: str = NOT_A_FLOAT) -> float:
 
 
 def format_double(value: float) -> bytes:
-    """The shortest text that reads back as `value`, laid out as in Redis's replies."""
+    """Text that reads back as `value`, with the digits and layout of Redis's replies."""
     if -_WHOLE_DOUBLE_LIMIT <= value <= _WHOLE_DOUBLE_LIMIT:
         whole = int(value)
         if float(whole) == value:

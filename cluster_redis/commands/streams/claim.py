@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from cluster_redis.commands.streams.lookup import Deliveries, stream_and_group
+from cluster_redis.commands.streams.deliveries import Deliveries
+from cluster_redis.commands.streams.lookup import stream_and_group
 from cluster_redis.engine.call import Call
 from cluster_redis.resp.errors import CommandError, syntax_error
 from cluster_redis.resp.reply import Encoded, Reply

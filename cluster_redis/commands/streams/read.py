@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from cluster_redis.commands.streams.lookup import Deliveries, as_stream, stream_and_group
+from cluster_redis.commands.streams.deliveries import Deliveries
+from cluster_redis.commands.streams.lookup import as_stream, stream_and_group
 from cluster_redis.engine.block import Block, parse_timeout_ms
 from cluster_redis.engine.call import Call
 from cluster_redis.resp.encode import encode_reply

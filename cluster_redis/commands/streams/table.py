@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from cluster_redis.commands.streams import add, claim, delete, manage, read, report
+from cluster_redis.commands.streams import add, claim, delete, groups, metadata, read, report
 from cluster_redis.engine.command import Command, Handler, family
 from cluster_redis.engine.flags import (
     ACL_STREAM,
@@ -52,14 +52,14 @@ def _reader(name: bytes, run: Handler, arity: int, flags: int, first: int, summa
 _GROUP_ADDS: Final = [key_at(2, RW | INSERT)]
 _GROUP_DROPS: Final = [key_at(2, RW | DELETE)]
 _XGROUP: Final = [
-    Command(b"create", manage.xgroup_create, -5, _GROW, _GROUP_ADDS, "Add a consumer group."),
+    Command(b"create", groups.xgroup_create, -5, _GROW, _GROUP_ADDS, "Add a consumer group."),
     Command(
-        b"createconsumer", manage.xgroup_createconsumer, 5, _GROW, _GROUP_ADDS, "Add a consumer."
+        b"createconsumer", groups.xgroup_createconsumer, 5, _GROW, _GROUP_ADDS, "Add a consumer."
     ),
-    Command(b"delconsumer", manage.xgroup_delconsumer, 5, WRITE, _GROUP_DROPS, "Drop a consumer."),
-    Command(b"destroy", manage.xgroup_destroy, 4, WRITE, _GROUP_DROPS, "Drop a consumer group."),
-    Command(b"setid", manage.xgroup_setid, -5, WRITE, [key_at(2, RW | UPDATE)], "Move a group."),
-    Command(b"help", manage.xgroup_help, 2, LOADING | STALE, [], "List the subcommands."),
+    Command(b"delconsumer", groups.xgroup_delconsumer, 5, WRITE, _GROUP_DROPS, "Drop a consumer."),
+    Command(b"destroy", groups.xgroup_destroy, 4, WRITE, _GROUP_DROPS, "Drop a consumer group."),
+    Command(b"setid", groups.xgroup_setid, -5, WRITE, [key_at(2, RW | UPDATE)], "Move a group."),
+    Command(b"help", groups.xgroup_help, 2, LOADING | STALE, [], "List the subcommands."),
 ]
 
 _DESCRIBED: Final = [key_at(2, RO | ACCESS)]
@@ -124,11 +124,11 @@ COMMANDS: Final = family(
             "List pending entries.",
             tips=_VARIES,
         ),
-        Command(b"xsetid", manage.xsetid, -3, _GROW | FAST, _UPDATES, "Set a stream's last id."),
-        Command(b"xcfgset", manage.xcfgset, -2, _EDIT, _UPDATES, "Set how repeats are detected."),
+        Command(b"xsetid", metadata.xsetid, -3, _GROW | FAST, _UPDATES, "Set a stream's last id."),
+        Command(b"xcfgset", metadata.xcfgset, -2, _EDIT, _UPDATES, "Set how repeats are detected."),
         Command(
             b"xidmprecord",
-            manage.xidmprecord,
+            metadata.xidmprecord,
             5,
             _GROW | FAST,
             _UPDATES,
