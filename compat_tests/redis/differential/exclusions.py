@@ -37,6 +37,12 @@ def may_need_pages(words):
     return words[0].endswith(b"SCAN") and words[0] != b"ARSCAN" and counts[-1:] != [b"1000"]
 
 
+def skips_sorting(words):
+    """With no star after BY, a set comes in the order of the server's table."""
+    patterns = [pattern for option, pattern in pairwise(words) if option == b"BY"]
+    return words[0].startswith(b"SORT") and any(b"*" not in pattern for pattern in patterns)
+
+
 def wraps_an_index(words):
     """Redis cuts LSET's index to 32 bits and may then change an item; we refuse the index."""
     return words[0] == b"LSET" and abs(number_at(words, 2)) >= 2**31
@@ -55,6 +61,7 @@ def is_excluded(command):
         leaves_expired_keys,
         invents_a_cursor,
         may_need_pages,
+        skips_sorting,
         wraps_an_index,
         is_answered_twice,
     )
