@@ -123,9 +123,7 @@ class Connection(LinkHandler):
         parser.unauthenticated = engine.admission.auth_required and not self._client.authenticated
         requests = self._requests = parser.batch(PREFETCH_BATCH)
         self._next = 0
-        table = self._client.db.store.table
-        if len(requests) > 2 and table.outgrows_cache():
-            table.prefetch([argv[1] for argv in requests if len(argv) > 1])
+        self._client.db.store.table.prefetch_for(requests)
         return len(requests) > 0
 
     def _drop_if_http(self, name: bytes) -> None:

@@ -31,6 +31,7 @@ _HASH_MASK: Final = 0x7FFFFFFF
 _LONGEST_SHARED_CELL: Final = 127
 _MIN_BUCKETS: Final = 4
 _LARGEST_IN_CACHE: Final = 4096
+_SPLITS_AHEAD: Final = 64
 _ENTRY_BYTES: Final = 40
 _BYTES_OVERHEAD: Final = 41  # A `bytes` header and the allocator's mean rounding.
 
@@ -74,7 +75,7 @@ class Table:
 
         A lookup is a chain of cache misses, which overlap if each step is taken for all the keys.
         """
-        if not self.outgrows_cache():
+        if self.size < _LARGEST_IN_CACHE:
             return
         places = vec[i64]([0] * PREFETCH_BATCH)
         count: i64 = 0
@@ -93,8 +94,10 @@ class Table:
             total += len(cells[places[index]])
         self._prefetched = total  # Stored, or the compiler would leave the reads out.
 
-    def outgrows_cache(self) -> bool:
-        return self.size >= _LARGEST_IN_CACHE
+    def prefetch_for(self, requests: list[list[bytes]]) -> None:
+        """A request's first argument is nearly always a key."""
+        if len(requests) > 2 and self.size >= _LARGEST_IN_CACHE:
+            self.prefetch([argv[1] for argv in requests if len(argv) > 1])
 
     def key_at(self, at: i64) -> bytes:
         split = self._split_at(at)
@@ -217,8 +220,19 @@ class Table:
         if self._buckets == len(self._heads):
             self._heads = append(self._heads, ABSENT)
         source = self._buckets & (self._mask >> 1)
+        if source & (_SPLITS_AHEAD - 1) == 0 and self.size >= _LARGEST_IN_CACHE:
+            self._prefetch_buckets(source)
         self._buckets += 1
         self._redistribute(source)
+
+    def _prefetch_buckets(self, first: i64) -> None:
+        """Buckets split in order, so the first two entries of the next few can be read ahead."""
+        heads, words = self._heads, self._words
+        total: i64 = 0
+        for bucket in range(first, first + _SPLITS_AHEAD):
+            head = max(i64(heads[bucket]), 0)
+            total += i64(words[max(i64(words[head * _STRIDE + _NEXT]), 0) * _STRIDE])
+        self._prefetched = total
 
     def _drop_bucket(self) -> None:
         self._buckets -= 1

@@ -3,6 +3,7 @@
 from cluster_redis.engine.call import Call
 from cluster_redis.engine.client import CLIENT_CLOSED, CLIENT_MULTI
 from cluster_redis.engine.executor import Executor
+from cluster_redis.keyspace.table import PREFETCH_BATCH
 from cluster_redis.resp.recorded import RecordedStream
 
 
@@ -21,14 +22,21 @@ class MasterStream:
         executor = self._executor
         executor.read_clock()
         while not client.flags & CLIENT_CLOSED:
-            argv = parser.next()
-            if argv is None:
+            ends: list[int] = []
+            requests = parser.batch(PREFETCH_BATCH, ends)
+            if not requests:
+                self._reach(parser.consumed)  # Blank lines count too.
                 break
-            if argv:
-                executor.dispatch(call, argv)
-            if not client.flags & CLIENT_MULTI:
-                self._whole = parser.consumed
+            client.db.store.table.prefetch_for(requests)
+            for index in range(len(requests)):
+                if not client.flags & CLIENT_CLOSED:
+                    executor.dispatch(call, requests[index])
+                    self._reach(ends[index])
         client.unparsed_bytes = parser.unparsed()
+
+    def _reach(self, position: int) -> None:
+        if not self.call.client.flags & CLIENT_MULTI:
+            self._whole = position
 
     def take_applied(self) -> bytes:
         return self._received.take(self._whole)

@@ -85,8 +85,11 @@ class RequestParser:
             self._at = 0
         return argv
 
-    def batch(self, limit: int) -> list[list[bytes]]:
-        """Up to `limit` requests. An error waits until those before it have been taken."""
+    def batch(self, limit: int, ends: list[int] | None = None) -> list[list[bytes]]:
+        """Up to `limit` requests. An error waits until those before it have been taken.
+
+        Where each ends in the stream is added to `ends`.
+        """
         requests: list[list[bytes]] = []
         try:
             while len(requests) < limit:
@@ -95,6 +98,8 @@ class RequestParser:
                     break
                 if argv:
                     requests.append(argv)
+                    if ends is not None:
+                        ends.append(self.consumed)
         except ProtocolError:
             if not requests:
                 raise

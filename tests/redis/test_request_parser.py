@@ -100,3 +100,10 @@ def test_a_request_behind_a_login_is_read_with_the_wider_limits():
         parser.batch(5)
     parser.unauthenticated = False
     assert parser.batch(5) == [large]
+
+
+def test_a_batch_says_where_each_request_ends():
+    parser, ends = RequestParser(), []
+    parser.feed(b"\nPING\r\n\n*1\r\n$4\r\nEXEC\r\n\n*1\r\n$4")
+    assert parser.batch(5, ends) == [[b"PING"], [b"EXEC"]]
+    assert ends == [7, 22]
